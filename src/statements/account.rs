@@ -28,8 +28,11 @@ pub fn same(one: &str, other: &str) -> bool {
 pub fn choose<'a>(stated: impl Iterator<Item = &'a str>, options: &Options<'_>) -> Result<Option<&'a str>, Refusal> {
     let mut accounts = Vec::new();
     for number in stated {
-        if !accounts.contains(&number) && accounts.len() < MAX_ACCOUNTS {
+        if !accounts.contains(&number) {
             accounts.push(number);
+        }
+        if accounts.len() > MAX_ACCOUNTS {
+            break;
         }
     }
     let wanted = options.settings.account_number.as_deref().or(options.known_account_number);

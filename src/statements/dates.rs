@@ -25,7 +25,7 @@ const MONTHS: [&str; 12] = [
 ];
 const WEEKDAYS: &str = "lunes martes miercoles jueves viernes sabado domingo segunda terca quarta quinta sexta feira \
                         monday tuesday wednesday thursday friday saturday sunday";
-const FILLERS: Words = Words("de|del|of|st|nd|rd|th|o");
+const FILLERS: Words = Words("de|del|of|st|nd|rd|th");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Year {
@@ -182,7 +182,7 @@ fn parts(text: &str) -> Option<([Part; 3], usize)> {
         {
             return None;
         }
-        folded = words::fold(text);
+        folded = words::fold(&text.replace(['º', '°'], ""));
         rest = &folded;
     } else if !text.starts_with(|c: char| c.is_ascii_digit()) {
         return None;

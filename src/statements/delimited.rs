@@ -1,10 +1,17 @@
 //! Delimited text, split into cells.
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    io::{Cursor, Read, SeekFrom},
+};
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::{Refusal, dates, grid::Grid, source::LineCounter};
+use super::{
+    Refusal, dates,
+    grid::{self, Grid, MAX_ROW_BYTES},
+    source::LineCounter,
+};
 
 const DELIMITERS: [u8; 4] = [b',', b'|', b'\t', b';'];
 const SAMPLE_BYTES: usize = 48 << 10;
@@ -20,31 +27,40 @@ pub fn split(text: &str) -> Result<Grid, Refusal> {
     grid.delimiter = Some(delimiter);
 
     let mut lines = LineCounter::new(&text);
-    let mut reader = builder(delimiter).from_reader(text.as_bytes());
-    let mut line_unwrapper = builder(delimiter).from_reader(std::io::Cursor::new(Vec::new()));
+    // Each record is read under a limit, or one endless row would be held whole before it is refused.
+    let limit = 2 * MAX_ROW_BYTES as u64;
+    let mut reader = builder(delimiter).from_reader(text.as_bytes().take(limit));
+    let mut line_unwrapper = builder(delimiter).from_reader(Cursor::new(Vec::new()));
     let mut record = StringRecord::new();
     let (mut start, mut previous_width) = (0, 0);
     while reader.read_record(&mut record).map_err(|error| Refusal::corrupt("text", error))? {
+        reader.get_mut().set_limit(limit);
         let end = reader.position().byte() as usize;
-        let raw = text[start..end].trim_start_matches(['\r', '\n']);
+        let raw = text.get(start..end).unwrap_or_default().trim_start_matches(['\r', '\n']);
         let line = lines.line_at(end - raw.len());
+        if raw.len() > MAX_ROW_BYTES {
+            return Err(grid::row_too_long().at(line));
+        }
         start = end;
         if raw.contains('"') {
             check_quotes(raw, &record, delimiter).map_err(|refusal| refusal.at(line))?;
             if is_wrapped_line(&record, delimiter) {
                 *line_unwrapper.get_mut().get_mut() = record[0].into();
                 line_unwrapper
-                    .seek_raw(std::io::SeekFrom::Start(0), csv::Position::new())
+                    .seek_raw(SeekFrom::Start(0), csv::Position::new())
                     .and_then(|()| line_unwrapper.read_record(&mut record))
                     .map_err(|error| Refusal::corrupt("text", error).at(line))?;
             }
         }
         let is_unfinished = end == text.len() && !raw.ends_with(['\r', '\n']) && record.len() < previous_width;
-        if is_unfinished && record.iter().any(|cell| is_dated(cell.trim())) {
+        if is_unfinished && record.iter().any(|cell| is_or_begins_a_date(cell.trim())) {
             return Err(Refusal::truncated("its last row lacks columns that the row above has").at(line));
         }
         previous_width = record.len();
         grid.push_row(line, record.iter().map(without_formula))?;
+    }
+    if !text.as_bytes()[start..].trim_ascii().is_empty() {
+        return Err(grid::row_too_long().at(lines.line_at(start)));
     }
     Ok(grid)
 }
@@ -55,13 +71,9 @@ fn builder(delimiter: u8) -> ReaderBuilder {
     builder
 }
 
-fn is_dated(cell: &str) -> bool {
-    dates::is_date(cell) || dates::parse(cell).is_none() && !cell.is_empty() && is_cut_date(cell)
-}
-
-fn is_cut_date(cell: &str) -> bool {
-    cell.bytes().all(|byte| byte.is_ascii_digit() || b"/-".contains(&byte))
-        && cell.trim_start_matches('-').contains(['/', '-'])
+fn is_or_begins_a_date(cell: &str) -> bool {
+    let is_numeric = cell.bytes().all(|byte| byte.is_ascii_digit() || b"/-".contains(&byte));
+    dates::is_date(cell) || is_numeric && cell.trim_matches('-').contains(['/', '-'])
 }
 
 /// The right delimiter leaves a date alone in its cell. Failing that, it is the one that splits the most lines.

@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Profile, Refusal, Role, grid::Grid, source};
+use super::{
+    Profile, Refusal, Role,
+    grid::{self, Grid, MAX_ROW_BYTES},
+    source,
+};
 
 /// The profile whose line shape the first line has.
 pub fn recognize<'a>(text: &str, profiles: &'a [Profile]) -> Option<&'a Profile> {
@@ -26,7 +30,10 @@ pub fn recognize<'a>(text: &str, profiles: &'a [Profile]) -> Option<&'a Profile>
 pub fn split(text: &str, fields: &BTreeMap<Role, (i16, i16)>) -> Result<Grid, Refusal> {
     let mut grid = Grid::default();
     for (number, line) in source::lines(text) {
-        let chars: Vec<char> = line.trim_end().nfc().take(super::grid::MAX_ROW_BYTES).collect();
+        if line.len() > MAX_ROW_BYTES {
+            return Err(grid::row_too_long().at(number));
+        }
+        let chars: Vec<char> = line.trim_end().nfc().collect();
         let index = |position: i16| match usize::try_from(position) {
             Ok(position) => position,
             Err(_) => (chars.len() + 1).saturating_sub(position.unsigned_abs().into()),

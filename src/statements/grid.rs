@@ -43,6 +43,15 @@ pub struct GridRow<'a> {
     end: u32,
 }
 
+pub fn row_too_long() -> Refusal {
+    let message = format!(
+        "the row is longer than {} KiB or {MAX_COLUMNS} columns; check that this is a statement, and that no quote is \
+         left open",
+        MAX_ROW_BYTES >> 10
+    );
+    Refusal::new("ROW_TOO_LONG", message)
+}
+
 impl Grid {
     pub fn with_capacity(bytes: usize, cells: usize, rows: usize) -> Self {
         Self {
@@ -59,12 +68,7 @@ impl Grid {
             return Ok(());
         }
         if column >= MAX_COLUMNS || self.text.len() - self.start_of(self.open_row) + text.len() > MAX_ROW_BYTES {
-            let message = format!(
-                "the row is longer than {} KiB or {MAX_COLUMNS} columns; check that this is a statement, and that no \
-                 quote is left open",
-                MAX_ROW_BYTES >> 10
-            );
-            return Err(Refusal::new("ROW_TOO_LONG", message).at(line));
+            return Err(row_too_long().at(line));
         }
         if self.open_row + column < self.ends.len() {
             return Err(Refusal::corrupt("file", "its cells are out of order").at(line));

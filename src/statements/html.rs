@@ -10,7 +10,7 @@ pub fn read(page: &str, profile: Option<&Profile>, options: &Options<'_>) -> Res
     };
     let (grid, is_complete) = cells(page).map_err(|_| not_a_statement())?;
     match table::read(vec![grid], Format::Html, profile, options) {
-        Err(refusal) if refusal.code == "NO_TABLE" => Err(not_a_statement()),
+        Err(refusal) if matches!(refusal.code, "NO_TABLE" | "EMPTY_FILE") => Err(not_a_statement()),
         _ if !is_complete => Err(Refusal::truncated("its table is never closed")),
         read => read,
     }

@@ -82,7 +82,7 @@ pub fn possible_orders(entries: &[Entry]) -> &'static [bool] {
     }
 }
 
-/// Puts the entries oldest first, in an order in which the stated figures hold. If there is none, they stay as they were.
+/// Puts the entries oldest first, in an order in which the stated figures hold. On failure they stay as they were.
 pub fn settle(entries: &mut [Entry], stated: &Stated, grid: &Grid) -> Result<Proof, Disagreement> {
     let arrange = |entries: &mut [Entry], newest_first: bool, days_reversed: bool| {
         if newest_first {

@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use rust_decimal::Decimal;
 
 use super::{
-    Conventions, Layout, Refusal,
+    Conventions, DecimalMark, Layout, Refusal, amounts,
     grid::{Cell, Grid},
     words,
 };
@@ -97,8 +97,8 @@ impl Statement {
                 amount: entry.amount,
                 description: text(entry.description),
                 counterparty: present(entry.counterparty),
-                reference: present(entry.reference).and_then(significant),
-                source_id: present(entry.source_id).filter(|id| significant(id).is_some()),
+                reference: present(entry.reference).map(without_leading_zeros).filter(is_significant),
+                source_id: present(entry.source_id).filter(is_significant),
                 instalment: Some(entry.instalment).filter(|(number, _)| *number > 0),
                 balance: entry.balance,
                 pending: entry.fate == Fate::Pending,
@@ -120,11 +120,13 @@ impl<'a> Row<'a> {
     }
 }
 
-/// A reference without what a spreadsheet adds to a number or drops from it. Zeros and dashes alone are none.
-fn significant(reference: &str) -> Option<&str> {
-    let whole = reference.strip_suffix(".0").unwrap_or(reference);
-    let kept = if whole.bytes().all(|byte| byte.is_ascii_digit()) { whole.trim_start_matches('0') } else { reference };
-    kept.contains(|c| !matches!(c, '0' | '-' | '.' | ' ')).then_some(kept)
+fn without_leading_zeros(reference: &str) -> &str {
+    if reference.bytes().all(|byte| byte.is_ascii_digit()) { reference.trim_start_matches('0') } else { reference }
+}
+
+/// Banks fill an unused reference with zeros or dashes.
+fn is_significant(reference: &&str) -> bool {
+    reference.contains(|c| !matches!(c, '0' | '-' | '.' | ' '))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -205,6 +207,18 @@ impl Texts {
             Cow::Borrowed("") => TextId::default(),
             Cow::Borrowed(_) => TextId(cell.id + 1),
             Cow::Owned(text) => self.add(&text),
+        }
+    }
+
+    /// As [`Self::of`], except that a number which a spreadsheet has formatted (`3.526.336`, `120.0`) is its digits.
+    pub fn of_identifier(&mut self, cell: Cell<'_>) -> TextId {
+        let is_formatted = cell.text.starts_with(char::is_numeric)
+            && cell.text.ends_with(char::is_numeric)
+            && !cell.text.bytes().all(|byte| byte.is_ascii_digit());
+        let under = |mark| amounts::parse(cell.text, mark).map(|found| found.value).filter(Decimal::is_integer);
+        match is_formatted.then(|| under(DecimalMark::Dot).max(under(DecimalMark::Comma))).flatten() {
+            Some(number) => self.add(&number.normalize().to_string()),
+            None => self.of(cell),
         }
     }
 

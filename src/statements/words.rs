@@ -70,10 +70,12 @@ impl Words {
 
     /// The position in this list of the first phrase that occurs in the text.
     pub fn rank_in(self, folded: &str) -> Option<usize> {
-        let starts_word = |at: usize| at == 0 || folded.as_bytes()[at - 1] == b' ';
+        let later_words = || (1..folded.len()).filter(|at| folded.as_bytes()[at - 1] == b' ');
+        let mut initials = [false; 256];
+        let starts = || std::iter::once(0).chain(later_words()).filter(|at| *at < folded.len());
+        starts().for_each(|at| initials[usize::from(folded.as_bytes()[at])] = true);
         self.phrases().position(|phrase| {
-            folded.contains(phrase)
-                && folded.match_indices(phrase).any(|(at, _)| starts_word(at) && begins_with(&folded[at..], phrase))
+            initials[usize::from(phrase.as_bytes()[0])] && starts().any(|at| begins_with(&folded[at..], phrase))
         })
     }
 }

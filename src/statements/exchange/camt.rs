@@ -72,7 +72,7 @@ impl Reader<'_> {
         let parent_len = parent.ok_or_else(|| Refusal::corrupt("XML", "its tags do not match").at(tag.line))?.len();
         match self.section_path_len.map(|len| self.path.get(len..).unwrap_or_default()) {
             Some("") => {
-                self.collector.sections.push(std::mem::take(&mut self.section));
+                self.collector.close(std::mem::take(&mut self.section))?;
                 self.section_path_len = None;
             }
             Some("/Acct/Id/IBAN" | "/Acct/Id/Othr/Id") => self.section.account = tag.text_before.into(),

@@ -15,6 +15,7 @@ use super::{
     words,
 };
 
+const MAX_SECTIONS: usize = 100_000;
 const HEADER: [&str; 7] = ["date", "amount", "type", "description", "counterparty", "reference", "id"];
 
 /// One movement: its fields as the file wrote them, and what the format's reader made of the date and amount.
@@ -85,6 +86,14 @@ impl<'a> Collector<'a> {
             entry
         });
         section.entries.push(entry);
+        Ok(())
+    }
+
+    fn close(&mut self, section: Section) -> Result<(), Refusal> {
+        if self.sections.len() == MAX_SECTIONS {
+            return Err(Refusal::too_large(format!("the file holds more than {MAX_SECTIONS} statements")));
+        }
+        self.sections.push(section);
         Ok(())
     }
 

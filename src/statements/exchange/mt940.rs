@@ -44,7 +44,7 @@ pub fn read(text: &str, options: &Options<'_>) -> Result<Statement, Refusal> {
             "62F" | "62M" => {
                 section.closing = Some(balance(field.line, value, options.today));
                 let next = Section { account: section.account.clone(), ..Section::default() };
-                collector.sections.push(std::mem::replace(&mut section, next));
+                collector.close(std::mem::replace(&mut section, next))?;
             }
             _ => {}
         }

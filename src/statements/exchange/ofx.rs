@@ -8,6 +8,7 @@ use crate::statements::{
     DecimalMark, Format, Options, Refusal, Sign, Statement, amounts,
     markup::{self, Tag},
     statement::Fate,
+    words,
 };
 
 pub fn read(text: &str, options: &Options<'_>) -> Result<Statement, Refusal> {
@@ -115,7 +116,7 @@ impl Reader<'_> {
     fn end_record(&mut self) -> Result<(), Refusal> {
         let (Some(mut record), Some(section)) = (self.record.take(), &mut self.section) else { return Ok(()) };
         // The memo often repeats a name that was cut at 32 characters.
-        if !record.description.contains(&record.counterparty) {
+        if !words::clean(&record.description).contains(&*words::clean(&record.counterparty)) {
             let memo = std::mem::replace(&mut record.description, record.counterparty.clone());
             append(&mut record.description, &memo);
         }
@@ -144,8 +145,7 @@ impl Reader<'_> {
         let closes_the_list =
             |Balance { date, .. }: &Balance| *date >= last_day && listed_until.is_none_or(|end| *date <= Some(end));
         section.closes_later = !section.closing.as_ref().is_some_and(closes_the_list);
-        self.collector.sections.push(section);
-        Ok(())
+        self.collector.close(section)
     }
 }
 

@@ -3,8 +3,10 @@
 use rust_decimal::Decimal;
 
 use super::{
+    labels,
     rows::{Plan, Rows},
     signs::{self, Signs},
+    vocabulary::DEBIT,
 };
 use crate::statements::{
     AccountKind, Refusal,
@@ -129,16 +131,22 @@ fn leave_out(rows: &mut Rows, plan: &Plan<'_>, row: u32, proof: Proof) -> Result
 /// Amounts that are all positive are all money in, unless some row plainly is not.
 fn refuse_unsigned_purchases(rows: &Rows, plan: &Plan<'_>) -> Result<(), Refusal> {
     const SAMPLE_ROWS: usize = 5000;
-    for entry in rows.entries.iter().filter(|entry| entry.is_movement()).take(SAMPLE_ROWS) {
+    let mut movements = rows.entries.iter().filter(|entry| entry.is_movement()).take(SAMPLE_ROWS);
+    let in_a_row = movements.find_map(|entry| {
         let (row, description) = (plan.grid.row(entry.row as usize), rows.texts.get(plan.grid, entry.description));
-        if signs::is_purchase(description) || row.filled().any(|(_, cell)| signs::says_money_out(cell.text)) {
-            let message = format!(
-                "no amount has a sign, yet {} looks like money out; in the feed's config, set `sign` to \
-                 `money_out_positive` or `money_out_negative`, or `columns.direction` to the column that tells",
-                quote(description)
-            );
-            return Err(signs::ambiguous(&message).at(row.line));
-        }
-    }
-    Ok(())
+        let is_out = signs::is_purchase(description) || row.filled().any(|(_, cell)| signs::says_money_out(cell.text));
+        is_out.then(|| (quote(description), row.line))
+    });
+    let in_a_title = || {
+        let mut notes = plan.body.notes.iter().map(|index| plan.grid.row(*index));
+        notes.find_map(|row| {
+            labels::title(row).filter(|title| DEBIT.begin(title)).map(|title| (quote(&title), row.line))
+        })
+    };
+    let Some((text, line)) = in_a_row.or_else(in_a_title) else { return Ok(()) };
+    let message = format!(
+        "no amount has a sign, yet {text} looks like money out; in the feed's config, set `sign` to \
+         `money_out_positive` or `money_out_negative`, or `columns.direction` to the column that tells"
+    );
+    Err(signs::ambiguous(&message).at(line))
 }

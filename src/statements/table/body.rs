@@ -7,7 +7,7 @@ use super::{
 use crate::statements::{
     AccountKind, Role, amounts, dates,
     grid::{Grid, GridRow},
-    words::{self, Words},
+    words,
 };
 
 /// More notes than this are not a preamble and a footer.
@@ -87,14 +87,16 @@ pub fn sort(grid: &Grid, table: &Table, kind: AccountKind) -> Body {
     let zone = if table.header.is_empty() { Zone::Table } else { Zone::Preamble };
     let mut sorter = Sorter { grid, table, kind, header, zone, is_pending: false, title: None, is_under_labels: false };
     let mut body = Body { items: Vec::with_capacity(grid.len()), notes: Vec::new() };
-    let mut last_item = None;
     for (index, row) in grid.rows().enumerate() {
-        let is_adjacent = last_item == index.checked_sub(1) && index > 0 && follows(grid.row(index - 1), row, grid);
+        let follows_item = body.items.last().is_some_and(|last| last.row as usize + 1 == index);
+        let is_adjacent = follows_item && follows(grid.row(index - 1), row, grid);
         let part = sorter.part_of(index, is_adjacent);
-        if let Some(part) = part {
-            body.items.push(Item { row: index as u32, part, is_pending: sorter.is_pending, is_adjacent });
-            last_item = Some(index);
-        }
+        body.items.extend(part.map(|part| Item {
+            row: index as u32,
+            part,
+            is_pending: sorter.is_pending,
+            is_adjacent,
+        }));
         if matches!(part, None | Some(Part::Outside | Part::InOtherTable))
             && !table.header.contains(&index)
             && body.notes.len() < MAX_NOTES
@@ -197,9 +199,11 @@ impl Sorter<'_> {
         if has_amount {
             return Some(if labels::PENDING.has(&words::fold(date.text)) { Part::Dateless } else { Part::Undated });
         }
-        let title = labels::title(row).filter(|title| !labels::is_summary(title) && !labels::announces_pending(title));
-        let is_alone = row.filled().nth(1).is_none() && (title.is_some() || description.text.len() > 80);
-        (is_adjacent && is_described && is_alone).then_some(Part::Continuation)
+        let is_title = |title: String| {
+            labels::is_summary(&title) || labels::announces_pending(&title) || labels::is_page_mark(&title)
+        };
+        let continues = is_adjacent && is_described && date.is_blank() && !has_figure;
+        (continues && !is_title(words::fold(description.text))).then_some(Part::Continuation)
     }
 
     /// A new page repeats the header, and any other header starts another table.
@@ -225,7 +229,10 @@ impl Sorter<'_> {
     }
 
     fn take_as_note(&mut self, row: GridRow<'_>) {
-        let Some(title) = labels::title(row) else {
+        let opening_words = || row.filled().next().map(|(_, cell)| words::fold(cell.text));
+        let has_money = self.table.columns.money(row).any(|cell| words::has_digit(cell.text));
+        let summary = || opening_words().filter(|words| labels::is_summary(words) && !has_money);
+        let Some(title) = labels::title(row).or_else(summary) else {
             self.is_under_labels = row.filled().any(|(_, cell)| labels::of(cell.text).is_some())
                 && row.filled().all(|(_, cell)| amounts::glance(cell).is_none());
             return;
@@ -240,39 +247,49 @@ impl Sorter<'_> {
     }
 }
 
-/// What has no date and lies beyond the dated rows may be a preamble or a footer.
+/// Beyond the first and last dated rows, what resembles a movement may be a preamble or a footer.
 fn trim_edges(body: &mut Body, grid: &Grid, table: &Table) {
-    let (items, columns) = (&mut body.items, &table.columns);
-    let is_dated = |item: &Item| {
-        item.part == Part::Day
-            || item.part == Part::Dated && columns.money(grid.row(item.row as usize)).next().is_some()
+    let columns = &table.columns;
+    let is_dated = |item: &Item| match item.part {
+        Part::Dated => columns.money(grid.row(item.row as usize)).next().is_some(),
+        part => part == Part::Day,
     };
-    let (Some(first), Some(last)) = (items.iter().position(is_dated), items.iter().rposition(is_dated)) else { return };
-    let wraps_descriptions = items[..last].iter().any(|item| item.part == Part::Continuation);
-    let mut is_attached = true;
-    for (position, item) in items.iter_mut().enumerate() {
-        let is_above = position < first && table.header.is_empty();
-        if !is_above && position <= last {
-            continue;
+    let Some((first, last)) = body.items.iter().position(is_dated).zip(body.items.iter().rposition(is_dated)) else {
+        return;
+    };
+    let is_habit = |part| body.items[..last].iter().any(|item| item.part == part);
+    let (wraps_descriptions, carries_dates) = (is_habit(Part::Continuation), is_habit(Part::Undated));
+    let (start, end) = (body.items[first].row, body.items[last].row);
+    // The last row that continues the table, with no title or total between.
+    let mut attached_until = end;
+    body.items.retain_mut(|item| {
+        if item.row <= end && (item.row >= start || !table.header.is_empty()) {
+            return true;
         }
         let row = grid.row(item.row as usize);
-        let (date, description) = (columns.date(row), columns.description(row).text);
-        is_attached = is_above || is_attached && item.is_adjacent && !matches!(item.part, Part::Labelled(_));
-        let is_in_line = is_attached && !is_above;
-        let stays = match item.part {
-            Part::Dated | Part::Undated if is_in_line => {
-                !description.is_empty() || date.is_blank() || words::has_digit(date.text)
+        let (date, is_described) = (columns.date(row), !columns.description(row).text.is_empty());
+        let lacks_balance = columns.has(Role::Balance) && columns.cell(row, Role::Balance).is_blank();
+        let is_attached = item.row == attached_until + 1 && (item.is_adjacent || !lacks_balance);
+        let is_bare_total =
+            is_attached && !carries_dates && row.filled().all(|(_, cell)| amounts::glance(cell).is_some());
+        let part = match item.part {
+            Part::Undated if is_described && words::has_digit(date.text) => Some(item.part),
+            Part::Undated if is_bare_total && date.is_blank() => Some(Part::Labelled(Label::Total { is_whole: true })),
+            Part::Undated if is_attached && (is_described || date.is_blank() || words::has_digit(date.text)) => {
+                Some(item.part)
             }
-            Part::Undated => !description.is_empty() && words::has_digit(date.text),
-            Part::Dated => is_above,
+            Part::Dated if is_attached || item.row < start => Some(item.part),
+            Part::Dated | Part::Undated => Some(Part::Outside),
             // One line under the last row is a footer, unless the rows above have such lines too.
-            Part::Continuation => wraps_descriptions && !Words("fin|end|fim").begin(&words::fold(description)),
-            _ => true,
+            Part::Continuation if !wraps_descriptions => None,
+            part => Some(part),
         };
-        if !stays {
-            body.notes.extend((body.notes.len() < MAX_NOTES).then_some(item.row as usize));
-            item.part = Part::Outside;
+        if part != Some(item.part) && matches!(part, None | Some(Part::Outside)) && body.notes.len() < MAX_NOTES {
+            body.notes.push(item.row as usize);
+        } else if is_attached && !matches!(part, Some(Part::Labelled(_))) {
+            attached_until = item.row;
         }
-    }
+        part.inspect(|part| item.part = *part).is_some()
+    });
     body.notes.sort_unstable();
 }

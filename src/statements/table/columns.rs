@@ -43,11 +43,12 @@ impl Columns {
     /// The transaction date, or the posting date where that is blank.
     pub fn date<'a>(&self, row: GridRow<'a>) -> Cell<'a> {
         let date = self.cell(row, Role::Date);
-        if date.is_blank() { self.cell(row, Role::PostDate) } else { date }
+        if date.is_blank() && self.has(Role::PostDate) { self.cell(row, Role::PostDate) } else { date }
     }
 
     pub fn description<'a>(&self, row: GridRow<'a>) -> Cell<'a> {
-        let columns = self.get(Role::Description).into_iter().chain(self.other_descriptions.iter().copied());
+        let others = self.other_descriptions.iter().copied().chain(self.get(Role::Counterparty));
+        let columns = self.get(Role::Description).into_iter().chain(others);
         columns.map(|column| row.cell(column)).find(|cell| !cell.text.is_empty()).unwrap_or_default()
     }
 

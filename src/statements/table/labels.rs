@@ -18,9 +18,10 @@ const OTHER_BALANCE: Words = Words("disponible|disponivel|available|retenido|blo
 const TOTAL: Words = Words("total|totales|totals|totais|subtotal|suma|sumas|sum");
 const WHOLE_DEBITS: Words = Words("cargo|cargos|debito|debitos|debits|egresos|saidas|salidas|money out|paid out");
 const WHOLE_CREDITS: Words = Words("abono|abonos|credito|creditos|credits|ingresos|entradas|money in|paid in");
+const KINDS_OF_ROW: Words = Words("compras|pagos|cheques");
 const FILLERS: Words = Words(
     "de|del|do|da|al|a|el|en|em|y|e|o|of|the|as|at|on|and|forward|periodo|period|mes|general|grand|geral|us|r|pesos|\
-     compras|pagos|cheques|money|paid|in",
+     money|paid|in",
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +53,7 @@ impl Label {
 
 /// The label, and whether the text is nothing else. `Balance transfer` and `Total Energies` are more than labels.
 pub fn of(text: &str) -> Option<(Label, bool)> {
+    let text = if text.eq_ignore_ascii_case("s a l d o") { "saldo" } else { text };
     // This runs on every description, so most must be turned away before they are folded.
     let starts = |word: &str, start: &str| word.get(..start.len()).is_some_and(|w| w.eq_ignore_ascii_case(start));
     let is_cue = |word: &str| ["sald", "tota", "subt", "sum", "balan"].iter().any(|start| starts(word, start));
@@ -76,12 +78,12 @@ pub fn of(text: &str) -> Option<(Label, bool)> {
         let label = kinds.into_iter().find(|(words, _)| says(*words)).map_or(Label::Interim, |(_, label)| label);
         return Some((if is_pure { label } else { Label::OtherBalance }, is_pure));
     }
-    let is_pure = is_made_of(&[TOTAL, DEBIT, CREDIT, DAILY]);
+    let is_pure = is_made_of(&[TOTAL, DEBIT, CREDIT, DAILY, KINDS_OF_ROW]);
     let is_whole = is_pure && !says(DAILY) && !says(Words("subtotal|mes")) && !words::has_digit(&folded);
     let label = match (says(DEBIT), says(CREDIT) || says(WHOLE_CREDITS)) {
         (true, false) => Label::Debits { is_whole: is_whole && says(WHOLE_DEBITS) },
         (false, true) => Label::Credits { is_whole: is_whole && says(WHOLE_CREDITS) },
-        _ => Label::Total { is_whole: is_whole && !says(Words("compras|pagos|cheques")) },
+        _ => Label::Total { is_whole: is_whole && !says(KINDS_OF_ROW) },
     };
     says(TOTAL).then_some((label, is_pure))
 }
@@ -100,6 +102,10 @@ pub fn is_summary(title: &str) -> bool {
          detalle de comisiones|proximos|lancamentos futuros|scheduled|upcoming",
     )
     .begin(title)
+}
+
+pub fn is_page_mark(title: &str) -> bool {
+    Words("pagina|page|hoja|continua|continued|fin|fim|end").begin(title)
 }
 
 pub fn announces_pending(title: &str) -> bool {

@@ -66,7 +66,10 @@ impl<'a> Notes<'a> {
             _ if DEBIT.has(&folded) => Some(Label::Debits { is_whole: false }),
             _ => CREDIT.has(&folded).then_some(Label::Credits { is_whole: false }),
         };
-        if let Some(label) = labels::of(label).map(|(label, _)| label).or(bare_total) {
+        // Outside the amount column, a bare "Total" may be that of anything.
+        let loosened =
+            |(label, _)| if matches!(label, Label::Total { .. }) { Label::Total { is_whole: false } } else { label };
+        if let Some(label) = labels::of(label).map(loosened).or(bare_total) {
             self.figures.extend(values.find(|cell| amounts::glance(*cell).is_some()).map(|cell| (label, cell, line)));
         } else if vocabulary::names_an_account(&folded) || folded.ends_with(" cta") {
             self.accounts.extend(values.find_map(|cell| account_number(cell.text)).map(|number| (number, row)));

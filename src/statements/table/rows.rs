@@ -1,5 +1,7 @@
 //! Reading each row of a table, once its conventions are known.
 
+mod figures;
+
 use chrono::NaiveDate;
 use rust_decimal::Decimal;
 
@@ -13,9 +15,9 @@ use super::{
     signs::Signs,
 };
 use crate::statements::{
-    AccountKind, Options, Refusal, Role, account, amounts, dates,
+    Options, Refusal, Role, account, amounts, dates,
     grid::{Cell, Grid, GridRow},
-    proof::{Figure, Kind, Stated},
+    proof::Stated,
     refusal::quote,
     statement::{Entry, Fate, Texts},
     words::{self, Words},
@@ -60,6 +62,8 @@ struct Reader<'a> {
     /// The last date stands alone over its day's rows.
     is_under_day: bool,
     net: Decimal,
+    /// How many balances the file states outside a balance column.
+    labelled_balances: usize,
 }
 
 pub fn read(plan: &Plan<'_>, notation: Notation) -> Result<Rows, Refusal> {
@@ -77,6 +81,7 @@ pub fn read(plan: &Plan<'_>, notation: Notation) -> Result<Rows, Refusal> {
         last_date: None,
         is_under_day: false,
         net: Decimal::ZERO,
+        labelled_balances: figures::count_balances(plan),
     };
     for (label, cell, line) in plan.figures {
         notation.read_figure(*cell).inspect(|amount| reader.state(*label, *amount, *line));
@@ -105,20 +110,24 @@ pub fn read(plan: &Plan<'_>, notation: Notation) -> Result<Rows, Refusal> {
 fn width(plan: &Plan<'_>) -> usize {
     let named = (0..=plan.names.len() + 8).rfind(|column| plan.columns.is_taken(*column)).map_or(0, |last| last + 1);
     let width = named.max(plan.names.len());
-    let is_split_number = |row: GridRow<'_>| row.width() == width + 1 && row.cell(width).text.parse::<u8>().is_ok();
+    let is_split_number = |row: GridRow<'_>| {
+        let goes_on = |column: usize| row.cell(column + 1).text.starts_with(|c: char| c.is_ascii_digit());
+        plan.grid.delimiter == Some(b',') && plan.columns.money_columns().any(goes_on)
+    };
     let rows = || plan.body.movements(plan.grid).take(100);
     let has_unnamed_column =
         rows().filter(|row| row.width() > width && !is_split_number(*row)).count() * 2 > rows().count();
     if plan.grid.delimiter.is_none() || plan.names.is_empty() || has_unnamed_column { usize::MAX } else { width }
 }
 
-/// Whether blank dates are the bank's habit. One blank among repeated dates is a mistake.
+/// Whether blank dates are the bank's habit. A lone blank, or a few among repeated dates, is a mistake.
 fn writes_each_date_once(plan: &Plan<'_>) -> bool {
-    let dates = || plan.body.movements(plan.grid).map(|row| plan.columns.date(row));
-    let blanks = plan.body.items.iter().filter(|item| item.part == Part::Undated).count();
-    let written = || dates().filter(|date| !date.is_blank()).map(|date| date.text);
-    (blanks > 1 || blanks == 1 && plan.columns.has(Role::Balance))
-        && written().zip(written().skip(1)).all(|(one, next)| one != next)
+    let undated = plan.body.items.iter().filter(|item| item.part == Part::Undated);
+    let cells = undated.map(|item| plan.columns.date(plan.grid.row(item.row as usize))).filter(|date| date.is_blank());
+    // A dash is put there on purpose.
+    let blanks: usize = cells.map(|date| if date.text.is_empty() { 1 } else { 2 }).sum();
+    let dates = || plan.body.movements(plan.grid).map(|row| plan.columns.date(row)).filter(|date| !date.is_blank());
+    blanks > 1 && dates().zip(dates().skip(1)).filter(|(one, next)| one.text == next.text).count() <= 2 * blanks
 }
 
 impl<'a> Reader<'a> {
@@ -136,7 +145,7 @@ impl<'a> Reader<'a> {
                 "SEVERAL_TABLES",
                 "the row is in a second table, with other columns, which needs a file of its own",
             )),
-            Part::Labelled(label) if !self.is_purchase_at_total(row, label) => {
+            Part::Labelled(label) if !self.is_movement_despite(label, row)? => {
                 Ok(Some(self.labelled(item, row, label)))
             }
             _ => self.movement(item, row, continuations).map(Some),
@@ -231,8 +240,8 @@ impl<'a> Reader<'a> {
             balance: balance.filter(|_| !is_pending),
             description,
             counterparty: texts.of(columns.cell(row, Role::Counterparty)),
-            reference: texts.of(columns.cell(row, Role::Reference)),
-            source_id: texts.of(columns.cell(row, Role::SourceId)),
+            reference: texts.of_identifier(columns.cell(row, Role::Reference)),
+            source_id: texts.of_identifier(columns.cell(row, Role::SourceId)),
             instalment: instalment.unwrap_or_default(),
             ..entry
         })
@@ -284,85 +293,6 @@ impl<'a> Reader<'a> {
         };
         let counted = instalments::in_cell(counter, self.numbers_instalments).or_else(from_remaining);
         Ok(counted.or_else(|| instalments::in_description(description)))
-    }
-
-    /// `TOTAL` is also a chain of filling stations. With a date, it is a total only if it is the sum so far.
-    fn is_purchase_at_total(&self, row: GridRow<'_>, label: Label) -> bool {
-        let columns = self.plan.columns;
-        matches!(label, Label::Total { .. })
-            && dates::parse_in_date_column(columns.date(row).text).is_some()
-            && words::fold(columns.description(row).text) == "total"
-            && matches!(self.plan.signs.read(row, columns, self.notation), Ok(Some(money))
-                if money.amount.abs() != self.net.abs() || self.rows.entries.len() < 2)
-    }
-
-    fn labelled(&mut self, item: Item, row: GridRow<'a>, label: Label) -> Entry {
-        let (columns, notation) = (self.plan.columns, self.notation);
-        let figure = |role| notation.read_figure(columns.cell(row, role));
-        let [single, debit, credit] = [Role::Amount, Role::Debit, Role::Credit].map(figure);
-        let single = single.filter(|_| !columns.has(Role::InstalmentAmount));
-        if !label.is_balance() {
-            let stated = match label {
-                Label::Total { is_whole } => {
-                    [(label, single), (Label::Debits { is_whole }, debit), (Label::Credits { is_whole }, credit)]
-                }
-                _ => [
-                    (label, single.or(debit.filter(|debit| !debit.is_zero())).or(credit)),
-                    (label, None),
-                    (label, None),
-                ],
-            };
-            // A lone figure under the debits or credits may be the net of both.
-            let is_lone = matches!(label, Label::Total { .. }) && debit.is_some() != credit.is_some();
-            for (label, amount) in stated {
-                amount.inspect(|amount| {
-                    self.state(if is_lone { Label::Total { is_whole: false } } else { label }, *amount, row.line)
-                });
-            }
-            return self.skipped(item, "total row");
-        }
-        let is_card = self.plan.options.kind == AccountKind::Card;
-        let is_flagged = columns.has(Role::Direction) && !columns.cell(row, Role::Direction).is_blank();
-        let sided =
-            (single.is_none() || is_flagged).then(|| self.plan.signs.read(row, columns, notation).ok()).flatten();
-        let sided = sided.flatten().filter(|_| single.or(debit).or(credit).is_some());
-        let amount =
-            figure(Role::Balance).or(sided.map(|money| if is_card { -money.amount } else { money.amount })).or(single);
-        let date = self.date(columns.date(row).text).ok();
-        let entry = self.skipped(item, "balance row");
-        if label == Label::Interim && date.is_some() {
-            return Entry { date, balance: amount, ..entry };
-        }
-        amount.inspect(|amount| self.state(label, *amount, row.line));
-        entry
-    }
-
-    fn state(&mut self, label: Label, amount: Decimal, line: u32) {
-        // A card's totals each cover some kinds of row, and its balance may include instalments yet to be billed.
-        let is_account = self.plan.options.kind == AccountKind::Account;
-        let (kind, is_binding) = match label {
-            Label::Opening => (Kind::Opening, true),
-            Label::Closing => (Kind::Closing, true),
-            Label::Current => (Kind::Closing, false),
-            Label::Debits { is_whole } => (Kind::MoneyOut, is_whole && is_account),
-            Label::Credits { is_whole } => (Kind::MoneyIn, is_whole && is_account),
-            Label::Total { is_whole } => (Kind::Net, is_whole && is_account),
-            Label::Interim | Label::OtherBalance => return,
-        };
-        self.rows.stated.figures.push(Figure { kind, amount, line, is_binding });
-    }
-
-    fn finish(mut self) -> Rows {
-        let figures = &mut self.rows.stated.figures;
-        // Beside an opening balance, and for want of a closing one, the current balance is the period's.
-        let has = |kind| figures.iter().any(|figure| figure.kind == kind && figure.is_binding);
-        if has(Kind::Opening) && !has(Kind::Closing) && !self.plan.columns.has(Role::Balance) {
-            figures
-                .iter_mut()
-                .filter(|figure| figure.kind == Kind::Closing)
-                .for_each(|figure| figure.is_binding = true);
-        }
-        self.rows
     }
 }
 

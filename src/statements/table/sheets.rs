@@ -19,7 +19,7 @@ fn no_table() -> Refusal {
 }
 
 /// Takes out the sheet with the movements. Those left in `grids` hold no table, and may hold notes.
-pub fn take_table(grids: &mut Vec<Grid>, options: &Options<'_>) -> Result<(Grid, Table), Refusal> {
+pub fn take_table(grids: &mut [Grid], options: &Options<'_>) -> Result<(Grid, Table), Refusal> {
     if grids.iter().all(|grid| grid.len() == 0) {
         return Err(Refusal::new("EMPTY_FILE", "the file has no rows; download it again"));
     }

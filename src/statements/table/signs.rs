@@ -206,7 +206,9 @@ fn find_flags<'a>(
         let mut values = Vec::new();
         for text in rows.clone().map(|row| row.cell(column).text) {
             if !values.contains(&text) && values.len() < MAX_FLAG_VALUES {
-                if !is_named && !text.is_empty() && meaning(&flag_key(text), Some(Direction::Out)).is_none() {
+                let is_flag =
+                    settings.directions.contains_key(text) || meaning(&flag_key(text), Some(Direction::Out)).is_some();
+                if !is_named && !text.is_empty() && !is_flag {
                     return None;
                 }
                 values.push(text);
@@ -270,6 +272,10 @@ fn purchases_are_positive<'a>(
 ) -> Result<bool, Refusal> {
     const SAMPLE_ROWS: usize = 5000;
     let declared: Vec<_> = options.settings.money_in.iter().map(|phrase| words::fold(phrase)).collect();
+    let is_typed_as_payment = |row: GridRow<'_>| {
+        let mut unclaimed = row.filled().filter(|(column, cell)| !columns.is_taken(*column) && cell.text.len() < 10);
+        unclaimed.any(|(_, cell)| Words("pago|payment|pagamento|abono").has(&words::fold(cell.text)))
+    };
     // By sign, positive first.
     let (mut others, mut doubtful, mut payments) = ([0_usize; 2], [0_usize; 2], [None; 2]);
     for row in rows.take(SAMPLE_ROWS) {
@@ -277,19 +283,20 @@ fn purchases_are_positive<'a>(
         let description = words::fold(columns.description(row).text);
         match () {
             _ if declared.iter().any(|phrase| words::begins_with(&description, phrase)) => {}
-            _ if CARD_PAYMENT.occur_in(&description) => payments[sign] = payments[sign].or(Some(row)),
+            _ if CARD_PAYMENT.occur_in(&description) || is_typed_as_payment(row) => {
+                payments[sign] = payments[sign].or(Some(row))
+            }
             _ if MAYBE_MONEY_IN.begin(&description) => doubtful[sign] += 1,
             _ => others[sign] += 1,
         }
     }
     let has = |sign: usize| others[sign] + doubtful[sign] > 0 || payments[sign].is_some();
-    let weight = |sign: usize| match has(0) && has(1) {
-        true => (payments[1 - sign].is_some() && payments[sign].is_none(), 2 * others[sign] + doubtful[1 - sign]),
-        false => {
-            (false, others[sign] + doubtful[sign] + usize::from(payments[1 - sign].is_some() && others[1 - sign] == 0))
-        }
+    let weight = |sign: usize| {
+        let doubted = doubtful[if has(0) && has(1) { 1 - sign } else { sign }];
+        2 * others[sign] + doubted + 3 * usize::from(payments[1 - sign].is_some())
     };
-    if let Some(row) = (0..2).find_map(|sign| payments[sign].filter(|_| others[sign] > 0 && !has(1 - sign))) {
+    let is_among_purchases = |sign: usize| others[sign] > others[1 - sign] && payments[1 - sign].is_none();
+    if let Some(row) = (0..2).find_map(|sign| payments[sign].filter(|_| is_among_purchases(sign))) {
         let message = format!(
             "{} looks like a payment, but has the same sign as the purchases; list how such rows begin under \
              `money_in` in the feed's config, or set `sign` if it is a purchase",

@@ -122,7 +122,7 @@ fn text_role(name: &str) -> Option<(Role, usize)> {
     let is_kind_of = Words("tipo|grupo|lugar|hora|time").begin(name) || NUMBER.begin(name) && name.contains(' ');
     let ranked = |role, words: Words| Some((role, 2 * words.rank_in(name)? + usize::from(!words.has(name))));
     let description = ranked(Role::Description, DESCRIPTION).filter(|_| !is_kind_of);
-    let leads = Words("descripcion|description|descricao|glosa|detalle").occur_in(name);
+    let leads = Words("descripcion|description|descricao|glosa|detalle|concepto|details").occur_in(name);
     description
         .filter(|_| leads)
         .or_else(|| ranked(Role::Reference, REFERENCE).filter(|_| !Words("tipo|type").occur_in(name)))
