@@ -1,0 +1,2 @@
+release: habilitalo migrate --require-database-url
+worker: habilitalo worker --require-database-url

@@ -1,0 +1,5 @@
+kind: ledger.verify
+timeout: 1h
+concurrency: 1
+retry: { attempts: 3, first: 5s, factor: 4, max: 10m }
+retention: 30d

@@ -1,0 +1,4 @@
+kind: noop
+timeout: 1h
+concurrency: 4000
+retention: 1d

@@ -1,0 +1,201 @@
+-- apalis-postgres creates apalis.jobs and apalis.workers; this adapts them. docs/architecture.md says why.
+
+drop trigger notify_workers on apalis.jobs;
+drop function apalis.notify_new_jobs, apalis.get_jobs;
+alter table apalis.jobs drop constraint fk_worker_lock_by;
+drop index apalis.unique_job_id, apalis.lidx, apalis.idx_apalis_jobs_lock_by,
+    apalis.idx_apalis_jobs_fetch_partial, apalis.idx_jobs_idempotency_key;
+
+alter table apalis.workers
+    add column lease interval not null,
+    -- Names the worker's connections, which are cut when it is given up for dead.
+    add column application_name text,
+    -- Processes of one machine can tell at once that a pid is gone, without waiting for the lease.
+    add column machine text not null,
+    add column pid integer not null;
+
+-- Only unfinished jobs are here: Pending (for their time or their key), Queued (free to start) or Running.
+alter table apalis.jobs
+    alter column id type uuid using id::uuid,
+    alter column job_type type text collate "C",
+    alter column priority set not null,
+    add column organization_id bigint not null,
+    add column serial_key text collate "C",
+    add column run_id uuid,
+    add column step text,
+    add column feed text,
+    add column trace_id uuid not null,
+    add column requested_by text,
+    add column overrides jsonb,
+    add column earlier_attempts jsonb,
+    add column created_at timestamptz not null default now(),
+    add check (status in ('Pending', 'Queued', 'Running')),
+    add check ((status = 'Running') = (lock_at is not null)),
+    set (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
+
+create index jobs_queued on apalis.jobs (job_type, organization_id, priority desc, id) where status = 'Queued';
+create index jobs_running on apalis.jobs (lock_by) where status = 'Running';
+create index jobs_awaiting_time on apalis.jobs (run_at) where status = 'Pending' and serial_key is null;
+create index jobs_awaiting_key on apalis.jobs (organization_id, serial_key, run_at, id)
+    where status = 'Pending' and serial_key is not null;
+create unique index jobs_holding_key on apalis.jobs (organization_id, serial_key)
+    where status <> 'Pending' and serial_key is not null;
+create unique index jobs_unique on apalis.jobs (organization_id, job_type, idempotency_key)
+    where idempotency_key is not null;
+create index jobs_of_step on apalis.jobs (run_id, step) where run_id is not null;
+
+-- History has a table of its own, so that its size never slows a claim.
+create table finished_jobs (
+    id uuid primary key,
+    organization_id bigint not null,
+    created_at timestamptz not null,
+    run_at timestamptz not null,
+    started_at timestamptz,
+    ended_at timestamptz not null,
+    priority integer not null,
+    trace_id uuid not null,
+    run_id uuid,
+    kind text collate "C" not null,
+    state text not null check (state in ('succeeded', 'failed', 'cancelled')),
+    args bytea not null,
+    serial_key text collate "C",
+    step text,
+    feed text,
+    requested_by text,
+    overrides jsonb,
+    earlier_attempts jsonb,
+    worker text,
+    error text,
+    result jsonb
+);
+create index on finished_jobs (organization_id, id);
+create index on finished_jobs (kind, id);
+create index on finished_jobs (state, id) where state <> 'succeeded';
+create index on finished_jobs (run_id, step) where run_id is not null;
+
+create view all_jobs as
+select id, organization_id, job_type as kind,
+       case when status = 'Running' then 'running' when attempts > 0 then 'retrying' else 'waiting' end as state,
+       job as args, priority, created_at, run_at, lock_at as started_at, null::timestamptz as ended_at,
+       lock_by as worker, null::text as error, null::jsonb as result, earlier_attempts,
+       serial_key, run_id, step, feed, trace_id, requested_by
+from apalis.jobs
+union all
+select id, organization_id, kind, state, args, priority, created_at, run_at, started_at, ended_at,
+       worker, error, result, earlier_attempts, serial_key, run_id, step, feed, trace_id, requested_by
+from finished_jobs;
+
+create table paused_kinds (kind text primary key, paused_at timestamptz not null default now());
+
+-- The recent claims of kinds that have a rate limit.
+create table job_starts (kind text not null, started_at timestamptz not null, jobs integer not null);
+create index on job_starts (kind, started_at);
+
+create function with_attempt(earlier jsonb, started_at timestamptz, ended_at timestamptz, worker text, error text)
+returns jsonb language sql stable as $$
+    select case when started_at is null then earlier else coalesce(earlier, '[]') || jsonb_build_object(
+        'startedAt', started_at, 'endedAt', ended_at, 'worker', worker, 'error', error) end
+$$;
+
+-- The functions below fix their plans: the queue goes from empty to huge faster than its statistics do.
+
+-- Takes an equal share from each organization that has work, starting after the one that was served last.
+create function claim_jobs(
+    worker text, kind text, wanted integer, attempts_allowed integer, served_last bigint, only_runs_of bigint[]
+) returns setof apalis.jobs language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    turns bigint[] := '{}';
+    turn bigint := served_last;
+    wrapped boolean := false;
+begin
+    if exists (select from paused_kinds p where p.kind = claim_jobs.kind)
+        or not exists (select from apalis.workers w where w.id = worker) then
+        return;
+    end if;
+    while cardinality(turns) < wanted loop
+        select organization_id into turn from apalis.jobs
+        where status = 'Queued' and job_type = kind and organization_id > turn order by organization_id limit 1;
+        exit when wrapped and (turn is null or turn > served_last);
+        if turn is null then
+            wrapped := true;
+            turn := 0;
+        elsif only_runs_of is null or turn = any (only_runs_of) then
+            turns := turns || turn;
+        end if;
+    end loop;
+    if cardinality(turns) = 0 then
+        return;
+    end if;
+    return query
+    update apalis.jobs j
+    set status = 'Running', lock_by = worker, lock_at = statement_timestamp(), attempts = attempts + 1,
+        max_attempts = coalesce((overrides #> '{retry,attempts}')::integer, attempts_allowed)
+    where id = any (array(
+        select share.id from unnest(turns) as turn (organization_id), lateral (
+            select id from apalis.jobs
+            where status = 'Queued' and job_type = kind and organization_id = turn.organization_id
+              and (only_runs_of is null or run_id is not null)
+            order by priority desc, id limit wanted / cardinality(turns) for update skip locked) share))
+    returning j.*;
+end $$;
+
+-- Moves jobs to the history. A job with a lease given is moved only if that lease still holds.
+create function end_jobs(ids uuid[], leases timestamptz[], states text[], errors text[], results jsonb[])
+returns setof finished_jobs language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+begin
+    return query
+    with ended as (
+        delete from apalis.jobs j using unnest(ids, leases, states, errors, results) as e (id, lease, state, error, result)
+        where j.id = e.id and (e.lease is null or j.lock_at = e.lease)
+        returning j.*, e.state, e.error, e.result)
+    insert into finished_jobs
+    select id, organization_id, created_at, run_at, lock_at, statement_timestamp(), priority, trace_id, run_id, job_type,
+           state, job, serial_key, step, feed, requested_by, overrides, earlier_attempts, lock_by, error, result
+    from ended
+    returning *;
+end $$;
+
+-- Frees the jobs whose time has come, one at a time for each key. Answers the seconds until the next one is due.
+create function promote_jobs() returns double precision language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    due uuid[];
+    next_keyed timestamptz;
+    kind text;
+begin
+    perform pg_advisory_xact_lock(hashtext('habilitalo promote'));
+    with recursive heads as (
+        (select organization_id, serial_key, run_at, id from apalis.jobs
+         where status = 'Pending' and serial_key is not null order by 1, 2, 3, 4 limit 1)
+        union all
+        select following.* from heads, lateral (
+            select organization_id, serial_key, run_at, id from apalis.jobs
+            where status = 'Pending' and serial_key is not null
+              and (organization_id, serial_key) > (heads.organization_id, heads.serial_key)
+            order by 1, 2, 3, 4 limit 1) following)
+    select array_agg(id) filter (where run_at <= clock_timestamp()), min(run_at) filter (where run_at > now())
+    into due, next_keyed from heads
+    where not exists (select from apalis.jobs holder where status <> 'Pending' and holder.serial_key is not null
+                      and (holder.organization_id, holder.serial_key) = (heads.organization_id, heads.serial_key));
+    due := due || array(select id from apalis.jobs where status = 'Pending' and serial_key is null and run_at <= now()
+                        order by run_at limit 5000);
+    if cardinality(due) > 0 then
+        for kind in
+            with promoted as (
+                update apalis.jobs set status = 'Queued'
+                where id = any (array(select id from apalis.jobs where id = any (due) for update skip locked))
+                  and status = 'Pending'
+                returning job_type)
+            select distinct job_type from promoted
+        loop
+            perform pg_notify('habilitalo_jobs', 'queued ' || kind);
+        end loop;
+    end if;
+    return extract(epoch from least(next_keyed,
+        (select min(run_at) from apalis.jobs where status = 'Pending' and serial_key is null)) - clock_timestamp());
+end $$;

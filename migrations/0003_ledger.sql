@@ -1,0 +1,139 @@
+-- Entries and lines arrive by the thousand, so they are checked once per statement instead of by foreign keys.
+
+-- One row per organization. Every ledger write locks it first.
+create table ledgers (
+    organization_id bigint primary key references organizations,
+    last_entry bigint not null default 0,
+    last_entry_with_lines bigint not null default 0
+);
+
+create table accounts (
+    id uuid primary key,
+    organization_id bigint not null references organizations,
+    name text collate "C" not null,
+    nature text not null check (nature in ('debit_normal', 'credit_normal')),
+    -- Null for an account that takes any currency, such as a category.
+    currency text,
+    unique (organization_id, name),
+    unique (organization_id, id)
+);
+
+create table journal_entries (
+    organization_id bigint not null,
+    number bigint not null,
+    id uuid not null unique,
+    date date not null,
+    post_date date not null,
+    created_at timestamptz not null default now(),
+    source_ref uuid,
+    source_type text not null,
+    description text not null,
+    counterparty text,
+    primary key (organization_id, number)
+);
+
+create table journal_lines (
+    organization_id bigint not null,
+    entry_number bigint not null,
+    account_id uuid not null,
+    -- The entry's date, repeated so that an account's lines can be read in order.
+    date date not null,
+    position smallint not null,
+    -- A debit is positive and a credit negative.
+    amount numeric not null check (amount <> 0),
+    currency text not null,
+    primary key (organization_id, entry_number, position)
+);
+create index on journal_lines (account_id, date, entry_number);
+
+-- Sums of the lines, kept by trigger, so that a balance does not read the journal.
+create table account_days (
+    organization_id bigint not null,
+    account_id uuid not null,
+    date date not null,
+    currency text not null,
+    debits numeric not null,
+    credits numeric not null,
+    primary key (organization_id, account_id, currency, date)
+);
+
+create function entries_added() returns trigger language plpgsql set jit = off as $$
+declare
+    batch record;
+begin
+    for batch in select organization_id, min(number) as first, max(number) as last, count(*) from added group by 1 loop
+        update ledgers set last_entry = batch.last
+        where organization_id = batch.organization_id and last_entry = batch.first - 1;
+        if not found or batch.count <> batch.last - batch.first + 1 then
+            raise check_violation using message = 'entry numbers must follow the last one, with no gap';
+        end if;
+    end loop;
+    return null;
+end $$;
+
+-- All the lines of an entry arrive in one statement, and only entries that have none yet can get any.
+create function lines_added() returns trigger language plpgsql set jit = off as $$
+declare
+    batch record;
+begin
+    for batch in
+        select organization_id, min(entry_number) as first, max(entry_number) as last, count(distinct entry_number),
+               min(entry_number) filter (where total <> 0) as unbalanced
+        from (select organization_id, entry_number, sum(amount) as total from added
+              group by organization_id, entry_number, currency) totals
+        group by 1
+    loop
+        if batch.unbalanced is not null then
+            raise check_violation using message = format('entry %s does not balance', batch.unbalanced);
+        end if;
+        update ledgers set last_entry_with_lines = batch.last
+        where organization_id = batch.organization_id and last_entry_with_lines = batch.first - 1
+          and last_entry >= batch.last;
+        if not found or batch.count <> batch.last - batch.first + 1 then
+            raise check_violation using message = 'lines must belong to the entries that were just added';
+        end if;
+    end loop;
+    for batch in
+        with days as (
+            insert into account_days as day
+            select organization_id, account_id, date, currency,
+                   coalesce(sum(amount) filter (where amount > 0), 0), coalesce(-sum(amount) filter (where amount < 0), 0)
+            from added group by organization_id, account_id, date, currency
+            on conflict (organization_id, account_id, currency, date) do update
+            set debits = day.debits + excluded.debits, credits = day.credits + excluded.credits
+            returning organization_id, account_id, currency)
+        select distinct * from days
+    loop
+        if not exists (select from accounts where id = batch.account_id and organization_id = batch.organization_id
+                       and coalesce(currency, batch.currency) = batch.currency) then
+            raise foreign_key_violation using
+                message = format('%s is not an account of this organization that takes %s', batch.account_id, batch.currency);
+        end if;
+    end loop;
+    return null;
+end $$;
+
+create function every_entry_has_lines() returns trigger language plpgsql as $$
+begin
+    if exists (select from ledgers where organization_id = new.organization_id and last_entry <> last_entry_with_lines) then
+        raise check_violation using message = 'an entry must be committed with its lines';
+    end if;
+    return null;
+end $$;
+
+create function refuse_change() returns trigger language plpgsql as $$
+begin
+    raise restrict_violation using message = format('%s on %s is not allowed: its rows are permanent', tg_op, tg_table_name);
+end $$;
+
+create trigger added after insert on journal_entries referencing new table as added
+    for each statement execute function entries_added();
+create trigger added after insert on journal_lines referencing new table as added
+    for each statement execute function lines_added();
+create constraint trigger complete after update of last_entry on ledgers deferrable initially deferred
+    for each row execute function every_entry_has_lines();
+create trigger permanent before update or delete or truncate on journal_entries execute function refuse_change();
+create trigger permanent before update or delete or truncate on journal_lines execute function refuse_change();
+create trigger permanent before update of id, organization_id or delete or truncate on accounts
+    execute function refuse_change();
+create trigger permanent before delete or truncate on ledgers execute function refuse_change();

@@ -1,0 +1,156 @@
+create table feeds (
+    id bigint generated always as identity primary key,
+    organization_id bigint not null references organizations,
+    name text not null,
+    connector text not null,
+    account_id uuid not null,
+    currency text not null,
+    kind text not null check (kind in ('account', 'card')),
+    income_account text not null,
+    expense_account text not null,
+    config jsonb not null,
+    declared boolean not null,
+    -- What the connector has learned from the feed's earlier sources.
+    memory jsonb not null default '{}',
+    last_sync_at timestamptz,
+    unique (organization_id, name),
+    unique (organization_id, id),
+    foreign key (organization_id, account_id) references accounts (organization_id, id)
+);
+
+-- The bytes of every file or request that was imported, once per organization.
+create table sources (
+    organization_id bigint not null references organizations,
+    sha256 bytea not null,
+    size bigint not null,
+    primary key (organization_id, sha256)
+);
+
+create table source_chunks (
+    organization_id bigint not null,
+    sha256 bytea not null,
+    position integer not null,
+    bytes bytea not null,
+    primary key (organization_id, sha256, position),
+    foreign key (organization_id, sha256) references sources
+);
+-- The default compression takes longer than reading the file does.
+alter table source_chunks alter column bytes set storage external;
+
+create table imports (
+    id uuid primary key,
+    organization_id bigint not null,
+    feed_id bigint not null,
+    run_id uuid not null references runs,
+    name text not null,
+    sha256 bytea not null,
+    options jsonb not null,
+    reprocesses uuid unique references imports,
+    -- The feed's settings when the source was read, and what the connector made of it.
+    feed_settings jsonb,
+    summary jsonb,
+    refusal jsonb,
+    -- Rows are staged and then posted in order, in batches. The two cursors count those that are done.
+    row_count integer,
+    staged_through integer not null default 0,
+    posted_through integer not null default 0,
+    staged integer not null default 0,
+    duplicates integer not null default 0,
+    unreadable integer not null default 0,
+    skipped integer not null default 0,
+    pending integer not null default 0,
+    posted integer not null default 0,
+    created_at timestamptz not null default now(),
+    check (posted_through <= staged_through and staged_through <= coalesce(row_count, 0)),
+    check (staged + duplicates + unreadable + skipped + pending = staged_through),
+    foreign key (organization_id, feed_id) references feeds (organization_id, id),
+    foreign key (organization_id, sha256) references sources
+);
+create index on imports (organization_id, id);
+create index on imports (feed_id, sha256);
+create index on imports (run_id);
+
+-- What happened in an account. It is in the books once the journal has an entry with the id `entry_id`.
+create table movements (
+    id uuid primary key,
+    organization_id bigint not null,
+    feed_id bigint not null,
+    account_id uuid not null,
+    entry_id uuid not null,
+    -- The import that saw it first.
+    import_id uuid not null,
+    date date not null,
+    post_date date,
+    -- Tells apart equal movements, which share `hash`: the protocol's hash without its sequence suffix.
+    sequence integer not null,
+    hash bytea not null,
+    amount numeric not null check (amount <> 0),
+    currency text not null,
+    description text not null,
+    counterparty text,
+    reference text,
+    source_id text,
+    posting_error text,
+    voided_at timestamptz
+);
+-- The hash holds the date too; leading with it keeps an import's keys together. The amount adds the direction,
+-- and the decimals past the two that the hash has.
+create unique index movements_identity on movements (account_id, date, hash, amount, sequence) where voided_at is null;
+create index on movements (import_id) where posting_error is not null;
+
+-- An id given by an API decides which movement a row is.
+create table source_ids (
+    organization_id bigint not null,
+    feed_id bigint not null,
+    account_id uuid not null,
+    source_id text collate "C" not null,
+    movement_id uuid not null,
+    primary key (feed_id, account_id, source_id),
+    unique (movement_id, feed_id)
+);
+
+-- What one import saw: the protocol's raw entries. Several may vouch for one movement.
+create table source_rows (
+    organization_id bigint not null,
+    import_id uuid not null,
+    position integer not null,
+    line integer not null,
+    movement_id uuid,
+    status text not null,
+    -- Why the row is an error, or was skipped.
+    note text,
+    raw json not null,
+    primary key (import_id, position),
+    check (case when movement_id is null then status in ('error', 'skipped', 'pending')
+                else status in ('staged', 'duplicate') end)
+);
+create index on source_rows (movement_id) where status = 'duplicate';
+
+-- Stands in for foreign keys on the bulk tables. The arguments are pairs: a column, and the table that it refers to.
+create function parents_exist() returns trigger language plpgsql set jit = off as $$
+declare
+    orphaned boolean;
+begin
+    for i in 0 .. tg_nargs - 1 by 2 loop
+        execute format(
+            'select count(*) > 0 from (select distinct organization_id, %1$I as id from added where %1$I is not null) child
+             where (select organization_id from %2$I where id = child.id) is distinct from child.organization_id',
+            tg_argv[i], tg_argv[i + 1]) into orphaned;
+        if orphaned then
+            raise foreign_key_violation using
+                message = format('%s.%s is not in this organization''s %s', tg_table_name, tg_argv[i], tg_argv[i + 1]);
+        end if;
+    end loop;
+    return null;
+end $$;
+
+create trigger parents after insert on movements referencing new table as added for each statement
+    execute function parents_exist('feed_id', 'feeds', 'account_id', 'accounts', 'import_id', 'imports');
+create trigger parents after insert on source_ids referencing new table as added for each statement
+    execute function parents_exist('feed_id', 'feeds', 'movement_id', 'movements');
+create trigger parents after insert on source_rows referencing new table as added for each statement
+    execute function parents_exist('import_id', 'imports', 'movement_id', 'movements');
+create trigger permanent before delete or truncate on feeds execute function refuse_change();
+create trigger permanent before delete or truncate on imports execute function refuse_change();
+create trigger permanent before delete or truncate on movements execute function refuse_change();
+create trigger permanent before update or delete or truncate on source_rows execute function refuse_change();

@@ -1,0 +1,110 @@
+//! Organizations. Every row of data belongs to one.
+
+use anyhow::Result;
+use chrono::{DateTime, NaiveDate, Utc};
+use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
+use sqlx::{FromRow, PgConnection, PgExecutor};
+use utoipa::ToSchema;
+
+use crate::{
+    declarations::{Name, unknown},
+    page::{Page, PageRequest},
+    problem::{conflict, not_found},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct OrganizationId(pub i64);
+
+#[derive(Clone, Debug, Serialize, FromRow, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Organization {
+    #[serde(skip)]
+    pub id: OrganizationId,
+    pub name: String,
+    #[sqlx(try_from = "String")]
+    #[schema(value_type = String)]
+    pub timezone: Timezone,
+    /// Declared in `pipelines.yaml`, and so read-only elsewhere.
+    pub declared: bool,
+    pub created_at: DateTime<Utc>,
+}
+
+/// An IANA time zone.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Timezone(pub Tz);
+
+impl Default for Timezone {
+    fn default() -> Self {
+        Self(Tz::America__Santiago)
+    }
+}
+
+impl TryFrom<String> for Timezone {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse().map(Self).map_err(|_| unknown("time zone", &name, chrono_tz::TZ_VARIANTS.map(Tz::name)))
+    }
+}
+
+impl Organization {
+    pub fn today(&self) -> NaiveDate {
+        Utc::now().with_timezone(&self.timezone.0).date_naive()
+    }
+}
+
+/// Makes or updates one. Only a declaration may change what is declared.
+pub async fn put(
+    connection: &mut PgConnection,
+    name: &Name,
+    timezone: Timezone,
+    declared: bool,
+) -> Result<Organization> {
+    sqlx::query_as(
+        "insert into organizations (name, timezone, declared) values ($1, $2, $3)
+         on conflict (name) do update set timezone = $2, declared = $3 where $3 or not organizations.declared
+         returning *",
+    )
+    .bind(&**name)
+    .bind(timezone.0.name())
+    .bind(declared)
+    .fetch_optional(connection)
+    .await?
+    .ok_or_else(|| {
+        conflict("DECLARED", format!("the organization `{name}` is declared in pipelines.yaml; change it there"))
+    })
+}
+
+/// What is no longer declared keeps its data, and can be changed by command or API.
+pub async fn undeclare_all(connection: &mut PgConnection) -> Result<()> {
+    sqlx::query("update organizations set declared = false where declared").execute(connection).await?;
+    Ok(())
+}
+
+pub async fn get(db: impl PgExecutor<'_>, id: OrganizationId) -> Result<Organization> {
+    Ok(sqlx::query_as("select * from organizations where id = $1").bind(id).fetch_one(db).await?)
+}
+
+pub async fn named(db: impl PgExecutor<'_>, name: &str) -> Result<Organization> {
+    let found = sqlx::query_as("select * from organizations where name = $1").bind(name).fetch_optional(db).await?;
+    found.ok_or_else(|| not_found(format!("there is no organization `{name}`")))
+}
+
+pub async fn list(
+    db: impl PgExecutor<'_>,
+    only: Option<OrganizationId>,
+    request: &PageRequest,
+) -> Result<Page<Organization>> {
+    let organizations = sqlx::query_as(
+        "select * from organizations where id = coalesce($1, id) and id > coalesce($2, 0) order by id limit $3",
+    )
+    .bind(only)
+    .bind(request.after::<i64>()?)
+    .bind(request.rows()?)
+    .fetch_all(db)
+    .await?;
+    Ok(request.page(organizations, |organization: &Organization| organization.id.0))
+}

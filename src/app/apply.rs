@@ -1,0 +1,90 @@
+//! Storing a project's declarations, so that every process works from the same ones.
+
+use anyhow::Result;
+use sqlx::{PgConnection, PgPool};
+
+use super::Project;
+use crate::{
+    access::organizations,
+    declarations::{Fault, Mistakes},
+    feeds::{self, Authority},
+    pipelines,
+    problem::Problem,
+};
+
+#[derive(PartialEq)]
+enum Standing {
+    Stored,
+    Newer,
+    Older,
+}
+
+/// Does nothing if the database has them, or has newer ones and this is not a release.
+pub async fn apply(pool: &PgPool, project: &Project, release: bool) -> Result<()> {
+    if standing(&mut *pool.acquire().await?, project).await? == Standing::Stored {
+        return Ok(());
+    }
+    let mut tx = pool.begin().await?;
+    sqlx::query("select pg_advisory_xact_lock(hashtext('habilitalo declarations'))").execute(&mut *tx).await?;
+    match standing(&mut tx, project).await? {
+        Standing::Stored => return Ok(()),
+        Standing::Older if !release => {
+            tracing::warn!(
+                "the database has newer declarations than this pipelines.yaml, and keeps them; `habilitalo migrate` stores these"
+            );
+            return Ok(());
+        }
+        Standing::Older | Standing::Newer => store(&mut tx, project).await?,
+    }
+    sqlx::query(
+        "insert into declarations (digest, edited_at) values ($1, least($2, now()))
+         on conflict (digest) do update set edited_at = excluded.edited_at, applied_at = excluded.applied_at",
+    )
+    .bind(project.digest)
+    .bind(project.edited_at)
+    .execute(&mut *tx)
+    .await?;
+    Ok(tx.commit().await?)
+}
+
+/// A file is older if it was edited before the stored one was. Where images give all files one date, it is older
+/// if it was stored once and then replaced.
+async fn standing(connection: &mut PgConnection, project: &Project) -> Result<Standing> {
+    let current: Option<(bool, bool)> = sqlx::query_as(
+        "select digest = $1, edited_at > $2 or edited_at = $2 and edited_at < '2000-01-01'
+                             and exists (select from declarations where digest = $1)
+         from declarations order by applied_at desc limit 1",
+    )
+    .bind(project.digest)
+    .bind(project.edited_at)
+    .fetch_optional(connection)
+    .await?;
+    Ok(match current {
+        Some((true, _)) => Standing::Stored,
+        Some((_, true)) => Standing::Older,
+        _ => Standing::Newer,
+    })
+}
+
+async fn store(connection: &mut PgConnection, project: &Project) -> Result<()> {
+    organizations::undeclare_all(connection).await?;
+    feeds::undeclare_all(connection).await?;
+    for (name, declared) in &project.organizations {
+        let organization = organizations::put(connection, name, declared.timezone, true).await?;
+        for (feed, settings) in &declared.feeds {
+            let stored = feeds::put(connection, organization.id, feed, settings, Authority::Declared).await;
+            stored.map_err(|error| placed(project, &["organizations", name, "feeds", feed], error))?;
+        }
+    }
+    pipelines::store(connection, &project.pipelines).await
+}
+
+/// A declaration that contradicts the stored data is a mistake with a line, like any other.
+fn placed(project: &Project, keys: &[&str], error: anyhow::Error) -> anyhow::Error {
+    match error.downcast::<Problem>() {
+        Ok(Problem { message, .. }) => {
+            Mistakes(vec![project.document.mistake(Fault { path: Vec::new(), message }.within(keys))]).into()
+        }
+        Err(error) => error,
+    }
+}

@@ -1,0 +1,139 @@
+//! Working a run's jobs in this process until it ends, and finishing what an interrupted command left.
+
+use std::{collections::HashMap, time::Duration};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use sqlx::PgConnection;
+use tokio::time::{Instant, sleep};
+use uuid::Uuid;
+
+use super::{
+    Exit, Session,
+    output::{self, tell},
+    worker::StopSignals,
+};
+use crate::{
+    access::OrganizationId,
+    feeds::imports::{self, ImportFilter, ImportView},
+    pipelines::runs::{self, RunState, StepState},
+    queue::{Worker, WorkerOptions, inspect},
+};
+
+const INTERRUPTED: Exit = Exit(130);
+const QUICKEST_POLL: Duration = Duration::from_millis(4);
+const SLOWEST_POLL: Duration = Duration::from_millis(100);
+
+/// The runs that this command waits for.
+pub struct Attendance<'a> {
+    session: &'a Session,
+    worker: &'a Worker,
+    own: Vec<Uuid>,
+    /// Left by other commands. These are worked, but not waited for through a long pause.
+    adopted: Vec<Uuid>,
+    /// Say so as each step starts and ends.
+    pub narrate: bool,
+}
+
+impl Attendance<'_> {
+    /// Called in the transaction that starts the run, so that no moment finds it with nobody answerable.
+    pub async fn add(&mut self, connection: &mut PgConnection, run: Uuid) -> Result<()> {
+        self.own.push(run);
+        runs::attend(connection, run, self.worker.id()).await
+    }
+
+    async fn wait(&self) -> Result<()> {
+        let pool = self.session.pool();
+        let bar = progress_bar()?;
+        let mut narrated = HashMap::new();
+        let started = Instant::now();
+        let mut unfinished: Vec<Uuid> = [&self.own[..], &self.adopted].concat().into_iter().rev().collect();
+        while let Some(&run) = unfinished.last() {
+            let look = async {
+                let view = runs::get(pool, None, run).await?;
+                for step in view.steps.iter().filter(|step| self.narrate && step.state != StepState::Waiting) {
+                    if narrated.insert((run, step.name.clone()), step.state) != Some(step.state) {
+                        bar.suspend(|| tell(&format!("{:>9}  {} ({})", step.state.as_str(), step.name, step.job)));
+                    }
+                }
+                self.show_progress(&bar).await?;
+                let is_own = self.own.contains(&run);
+                anyhow::Ok(view.state == RunState::Running && (is_own || inspect::run_has_work_now(pool, run).await?))
+            };
+            // The worker rides out a database restart and reports it, so we do the same in silence.
+            match look.await {
+                Ok(false) => drop(unfinished.pop()),
+                Ok(true) | Err(_) => sleep((started.elapsed() / 50).clamp(QUICKEST_POLL, SLOWEST_POLL)).await,
+            }
+        }
+        bar.finish_and_clear();
+        Ok(())
+    }
+
+    async fn show_progress(&self, bar: &ProgressBar) -> Result<()> {
+        if !bar.is_hidden() {
+            let imports = imports_of(self.session, &[&self.own[..], &self.adopted].concat()).await?;
+            let rows: i64 = imports.iter().filter_map(|import| import.rows).map(i64::from).sum();
+            bar.set_length(rows.max(1) as u64);
+            bar.set_position(imports.iter().map(|import| import.progress).sum::<i64>() as u64 / 2);
+            bar.set_message(if rows == 0 { "working".into() } else { format!("{} of {rows} rows", bar.position()) });
+        }
+        Ok(())
+    }
+}
+
+fn progress_bar() -> Result<ProgressBar> {
+    Ok(ProgressBar::new(1).with_style(ProgressStyle::with_template("{spinner} {wide_bar} {msg} {elapsed}")?))
+}
+
+/// Oldest first.
+pub async fn imports_of(session: &Session, runs: &[Uuid]) -> Result<Vec<ImportView>> {
+    let filter = ImportFilter { runs: Some(runs), ..ImportFilter::default() };
+    let mut found = output::all(async |page| imports::list(session.pool(), filter, page).await).await?;
+    found.reverse();
+    Ok(found)
+}
+
+/// Lets `start` begin runs of one organization, and works until they end. Answers their ids.
+pub async fn attend(
+    session: &Session,
+    organization: Option<OrganizationId>,
+    start: impl AsyncFnOnce(&mut Attendance<'_>) -> Result<()>,
+) -> Result<Vec<Uuid>> {
+    let app = &session.app;
+    app.queue.rescue_from_dead_processes().await?;
+    let (adopted, mut organizations): (Vec<Uuid>, Vec<OrganizationId>) =
+        runs::abandoned(app.pool()).await?.into_iter().unzip();
+    organizations.extend(organization);
+    if organizations.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut signals = StopSignals::listen()?;
+    let options = WorkerOptions { lease: app.lease, only_runs_of: Some(organizations) };
+    let worker = Worker::start(&app.queue, app.project.kinds.clone(), options).await?;
+    let mut attendance = Attendance { session, worker: &worker, own: Vec::new(), adopted, narrate: false };
+    let work = async {
+        if !attendance.adopted.is_empty() {
+            tell(&format!("Finishing {}.", output::count(attendance.adopted.len(), "interrupted run")));
+        }
+        start(&mut attendance).await?;
+        attendance.wait().await
+    };
+    let ended = tokio::select! {
+        ended = work => ended,
+        () = signals.next() => Err(INTERRUPTED.into()),
+    };
+    let own = attendance.own;
+    if ended.as_ref().is_err_and(anyhow::Error::is::<Exit>) {
+        worker.stop(async {}).await?;
+        tell("Interrupted. Nothing is lost: the next command or worker finishes this run.");
+    } else {
+        worker.stop(signals.next()).await?;
+    }
+    ended.map(|()| own)
+}
+
+/// So that figures are never shown from half an import.
+pub async fn finish_interrupted(session: &Session) -> Result<()> {
+    attend(session, None, async |_| Ok(())).await.map(drop)
+}

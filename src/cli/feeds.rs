@@ -1,0 +1,138 @@
+//! `feeds` and `movements`
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+use super::{
+    Session,
+    attend::{attend, finish_interrupted},
+    import,
+    output::{Tabular, moment, or_blank, row},
+};
+use crate::{
+    access::organizations::{self, Timezone},
+    declarations::{Name, decode},
+    feeds::{
+        self, Authority, FeedDeclaration, FeedView,
+        movements::{self, MovementView},
+        submit,
+    },
+    page::PageRequest,
+    queue::Origin,
+};
+
+/// For a project that has declared none.
+const DEFAULT_ORGANIZATION: &str = "default";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// The feeds, with their statistics
+    List {
+        /// Of every organization
+        #[arg(long)]
+        all_orgs: bool,
+    },
+    /// Make a feed without declaring it, or replace the settings of one made this way
+    Add(Add),
+    /// Put the feed's failed rows through again, from the stored sources
+    Reprocess { name: String },
+}
+
+#[derive(clap::Args)]
+pub struct Add {
+    name: Name,
+    /// An ISO 4217 code, such as CLP
+    #[arg(long)]
+    currency: String,
+    #[arg(long, default_value = "account", value_parser = ["account", "card"])]
+    kind: String,
+    /// The ledger account; by default assets:bank:NAME, or liabilities:card:NAME
+    #[arg(long)]
+    account: Option<String>,
+    #[arg(long, default_value = "csv-v1")]
+    connector: String,
+    /// One key of the feed's config, with its value in YAML
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
+    set: Vec<(String, Value)>,
+}
+
+fn parse_setting(setting: &str) -> Result<(String, Value), String> {
+    let (key, value) = setting.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.to_owned(), serde_yaml::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
+pub async fn run(session: &Session, command: Command) -> Result<()> {
+    match command {
+        Command::List { all_orgs } => {
+            let scope = session.scope(all_orgs).await?;
+            session.output.list(None, async |page| feeds::list(session.pool(), scope, None, page).await).await
+        }
+        Command::Add(args) => add(session, args).await,
+        Command::Reprocess { name } => {
+            let feed = session.feed(&name).await?;
+            let runs = attend(session, Some(feed.organization_id), async |attendance| {
+                let mut tx = session.pool().begin().await?;
+                for submitted in submit::reprocess_feed(&mut tx, &Origin::new(feed.organization_id), &feed).await? {
+                    attendance.add(&mut tx, submitted.run_id).await?;
+                }
+                Ok(tx.commit().await?)
+            });
+            import::report(session, &runs.await?).await
+        }
+    }
+}
+
+async fn add(session: &Session, Add { name, currency, kind, account, connector, set }: Add) -> Result<()> {
+    let config = Map::from_iter(set);
+    let settings =
+        json!({ "currency": currency, "kind": kind, "account": account, "connector": connector, "config": config });
+    let checked = decode(settings).and_then(|settings: FeedDeclaration| {
+        settings.check(&session.app.project.connectors, Authority::CommandLine).map(|()| settings)
+    });
+    let settings = checked.map_err(|fault| fault.into_problem("INVALID_FEED"))?;
+    let existing = session.any_organization().await?;
+    let mut tx = session.pool().begin().await?;
+    let organization = match existing {
+        Some(organization) => organization,
+        None => {
+            let name = DEFAULT_ORGANIZATION.parse().map_err(anyhow::Error::msg)?;
+            organizations::put(&mut tx, &name, Timezone::default(), false).await?
+        }
+    };
+    let feed = feeds::put(&mut tx, organization.id, &name, &settings, Authority::CommandLine).await?;
+    let view = feeds::list(&mut *tx, Some(organization.id), Some(&name), &PageRequest::default()).await?.items.pop();
+    tx.commit().await?;
+    session.output.result(&view, || {
+        format!(
+            "The feed {name} fills {} in {}.\nNext: habilitalo import FILE --feed {name}",
+            feed.account, feed.currency
+        )
+    })
+}
+
+pub async fn movements(session: &Session, feed: &str) -> Result<()> {
+    let feed = session.feed(feed).await?;
+    finish_interrupted(session).await?;
+    session.output.list(None, async |page| movements::list(session.pool(), &feed, page).await).await
+}
+
+impl Tabular for FeedView {
+    const COLUMNS: &[&str] =
+        &["organization", "feed", "connector", "account", "currency", ">imports", ">movements", ">errors", "last sync"];
+    const WHEN_EMPTY: &str = "No feeds. Make one with `habilitalo feeds add NAME --currency CLP`.";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        let Self { organization, name, connector, account, currency, imports, total_entries, errors, .. } = self;
+        let last_sync = or_blank(self.last_sync_at.map(moment));
+        vec![row![organization, name, connector, account, currency, imports, total_entries, errors, last_sync]]
+    }
+}
+
+impl Tabular for MovementView {
+    const COLUMNS: &[&str] = &["date", ">amount", "currency", ">entry", "description"];
+    const WHEN_EMPTY: &str = "No movements yet.";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        vec![row![self.date, self.amount, self.currency, self.entry_number, self.description]]
+    }
+}

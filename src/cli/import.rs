@@ -1,0 +1,144 @@
+//! `import`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use uuid::Uuid;
+
+use super::{
+    FAILED, Session,
+    attend::{attend, imports_of},
+    jobs,
+    output::{self, Tabular, count, or_blank, row, tell},
+};
+use crate::{
+    connectors::ReadOptions,
+    feeds::{
+        Feed, Source,
+        imports::{ImportState, ImportView},
+        preview::{Preview, PreviewRow, preview},
+        submit::submit,
+    },
+    problem::invalid,
+    queue::Origin,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Imported in this order. A file that is refused does not stop the others
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[arg(long)]
+    feed: String,
+    /// Show what each row would become, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    options: ReadOptions,
+}
+
+pub async fn run(session: &Session, Args { files, feed, dry_run, options }: Args) -> Result<()> {
+    let feed = session.feed(&feed).await?;
+    if let Some(missing) = files.iter().find(|file| !file.exists() || file.is_dir()) {
+        return Err(invalid("UNREADABLE_FILE", format!("{} is not a file; nothing was imported", missing.display())));
+    }
+    if dry_run {
+        return show_previews(session, &feed, &files, options).await;
+    }
+    let origin = Origin::new(feed.organization_id);
+    let runs = attend(session, Some(feed.organization_id), async |attendance| {
+        // One transaction, so that a Ctrl-C leaves all of the files queued or none.
+        let mut tx = session.pool().begin().await?;
+        for file in &files {
+            let submitted = submit(&mut tx, &origin, &feed, &Source::read(file)?, options).await?;
+            attendance.add(&mut tx, submitted.run_id).await?;
+        }
+        Ok(tx.commit().await?)
+    });
+    report(session, &runs.await?).await
+}
+
+/// Prints the imports of these runs, and fails if any of them did.
+pub async fn report(session: &Session, runs: &[Uuid]) -> Result<()> {
+    let imports = imports_of(session, runs).await?;
+    session.output.result(&imports, || summary(&imports))?;
+    let failed = jobs::tell_failures(session, runs).await?;
+    ensure!(!failed && all_posted(&imports), FAILED);
+    Ok(())
+}
+
+pub fn all_posted(imports: &[ImportView]) -> bool {
+    imports.iter().all(|import| import.state == ImportState::Succeeded && import.posted == import.staged)
+}
+
+pub fn summary(imports: &[ImportView]) -> String {
+    if imports.is_empty() {
+        return "Nothing to do.".into();
+    }
+    let mut text = output::table(&imports.iter().map(Arrival).collect::<Vec<_>>());
+    let (posted, staged) =
+        imports.iter().fold((0, 0), |(posted, staged), import| (posted + import.posted, staged + import.staged));
+    if posted > 0 {
+        text += &format!("\n\nPosted {}.", count(posted, "new movement"));
+    } else if staged == 0 && imports.iter().all(|import| import.state == ImportState::Succeeded) {
+        text += "\n\nNothing new: no movement was added.";
+    }
+    for import in imports.iter().filter(|import| import.errors > 0 && import.refusal.is_none()) {
+        let (name, id, rows) = (&import.name, import.import_id, count(import.errors, "row"));
+        text += &format!("\n{name} has {rows} in error: habilitalo imports show {id}");
+    }
+    text
+}
+
+/// An import, as it is shown when it has just happened.
+#[derive(serde::Serialize)]
+struct Arrival<'a>(&'a ImportView);
+
+impl Tabular for Arrival<'_> {
+    const COLUMNS: &'static [&'static str] =
+        &["feed", "file", ">rows", ">new", ">duplicates", ">pending", ">skipped", ">errors", "result"];
+    const WHEN_EMPTY: &'static str = "";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        let ImportView { feed, name, rows, staged, duplicates, pending, skipped, errors, state, proven, .. } = self.0;
+        let result = match state {
+            ImportState::Succeeded => proof(*proven),
+            other => other.as_str(),
+        };
+        vec![row![feed, name, or_blank(*rows), staged, duplicates, pending, skipped, errors, result]]
+    }
+}
+
+pub fn proof(proven: bool) -> &'static str {
+    if proven { "proven by the bank's balances" } else { "not checked against a balance" }
+}
+
+async fn show_previews(session: &Session, feed: &Feed, files: &[PathBuf], options: ReadOptions) -> Result<()> {
+    let mut previews = Vec::new();
+    for file in files {
+        previews
+            .push(preview(session.pool(), &session.app.project.connectors, feed, Source::read(file)?, options).await?);
+    }
+    let described = |preview: &Preview| {
+        let (name, counts, rows) = (&preview.name, preview.counts, output::table(&preview.entries));
+        let totals = format!("{} new, {} duplicate, {} in error", counts.staged, counts.duplicates, counts.errors);
+        Some(format!("{name}: {}\n\n{rows}\n\n{totals}; {}.\n\n", preview.described.as_ref()?, proof(preview.proven)))
+    };
+    session
+        .output
+        .result(&previews, || previews.iter().filter_map(described).collect::<String>() + "Nothing was written.")?;
+    let refusals = previews.iter().filter_map(|preview| Some((&preview.name, preview.refusal.as_ref()?)));
+    let refused = refusals.inspect(|(name, refusal)| tell(&format!("error: {name}: {}", refusal.message))).count();
+    ensure!(refused == 0, FAILED);
+    Ok(())
+}
+
+impl Tabular for PreviewRow {
+    const COLUMNS: &[&str] = &[">line", "fate", "date", ">amount", "description", "reason"];
+    const WHEN_EMPTY: &str = "No rows.";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        let (description, reason) = (or_blank(self.description.as_ref()), or_blank(self.reason.as_ref()));
+        vec![row![self.line, self.status, or_blank(self.date), or_blank(self.amount), description, reason]]
+    }
+}

@@ -1,0 +1,180 @@
+//! The command line. Results go to stdout; progress and logs go to stderr.
+
+mod attend;
+mod connector;
+mod feeds;
+mod import;
+mod imports;
+mod jobs;
+mod ledger;
+mod logging;
+mod orgs;
+mod output;
+mod project;
+mod run;
+mod session;
+mod worker;
+
+use std::{io, path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use output::Output;
+use serde_json::json;
+use session::Session;
+
+use crate::{
+    app::{Opening, Project},
+    db::private::keeper,
+    declarations::Mistakes,
+    problem::Problem,
+};
+
+/// Bank statements to a double-entry ledger, through durable jobs on PostgreSQL.
+#[derive(Parser)]
+#[command(name = "habilitalo", version)]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The folder that holds pipelines.yaml
+    #[arg(long, global = true, value_name = "DIR", default_value = ".")]
+    project: PathBuf,
+    /// The organization; not needed where there is only one
+    #[arg(long, global = true, value_name = "NAME")]
+    org: Option<String>,
+    /// Print one JSON value
+    #[arg(long, global = true)]
+    json: bool,
+    /// Refuse to start without DATABASE_URL, instead of using the private database
+    #[arg(long, global = true)]
+    require_database_url: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a starter project, with sample statements
+    Init { dir: Option<PathBuf> },
+    /// Check the declarations, with no database
+    Check,
+    #[command(flatten)]
+    WithDatabase(DatabaseCommand),
+    /// List connectors, and run their examples
+    #[command(subcommand)]
+    Connector(connector::Command),
+    #[command(name = keeper::COMMAND, hide = true)]
+    KeepDatabase { folder: PathBuf, binaries: PathBuf },
+}
+
+#[derive(Subcommand)]
+enum DatabaseCommand {
+    /// Upgrade the database and store the declarations
+    Migrate,
+    /// Run a declared pipeline to its end
+    Run { pipeline: String },
+    /// Import statement files into a feed
+    Import(import::Args),
+    /// Past imports
+    #[command(subcommand)]
+    Imports(imports::Command),
+    /// Where movements come from
+    #[command(subcommand)]
+    Feeds(feeds::Command),
+    /// A feed's posted movements, oldest first
+    Movements {
+        #[arg(long)]
+        feed: String,
+    },
+    /// Balances, entries and checks
+    #[command(subcommand)]
+    Ledger(ledger::Command),
+    /// Inspect jobs, and run them again
+    #[command(subcommand)]
+    Jobs(jobs::Command),
+    /// Organizations
+    #[command(subcommand)]
+    Orgs(orgs::Command),
+    /// Work jobs until stopped
+    Worker(worker::Args),
+}
+
+/// The command has already said what went wrong.
+#[derive(Debug, thiserror::Error)]
+#[error("exit status {0}")]
+struct Exit(u8);
+
+const FAILED: Exit = Exit(1);
+
+pub fn main() -> ExitCode {
+    let Cli { global, command } = Cli::parse();
+    let output = Output { json: global.json };
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(global, command, output));
+        // An interrupted import may still be parsing on a blocking thread.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.map_or_else(|error| report(&error, output), |()| ExitCode::SUCCESS)
+}
+
+async fn dispatch(global: Global, command: Command, output: Output) -> Result<()> {
+    logging::start(matches!(command, Command::WithDatabase(DatabaseCommand::Worker(_))))?;
+    match command {
+        Command::Init { dir } => project::init(&global.project.join(dir.unwrap_or_default()), output),
+        Command::Check => project::check(&global.project, output),
+        Command::Connector(command) => connector::run(command, &global.project, output),
+        Command::KeepDatabase { folder, binaries } => keeper::keep(&folder, &binaries),
+        Command::WithDatabase(command) => {
+            let release = matches!(command, DatabaseCommand::Migrate);
+            let opening = Opening { require_database_url: global.require_database_url, release };
+            let session = Session::open(Project::load(&global.project)?, opening, global.org, output).await?;
+            let outcome = command.run(&session).await;
+            session.app.close().await;
+            outcome
+        }
+    }
+}
+
+impl DatabaseCommand {
+    async fn run(self, session: &Session) -> Result<()> {
+        match self {
+            Self::Migrate => project::migrated(session),
+            Self::Run { pipeline } => run::run(session, &pipeline).await,
+            Self::Import(args) => import::run(session, args).await,
+            Self::Imports(command) => imports::run(session, command).await,
+            Self::Feeds(command) => feeds::run(session, command).await,
+            Self::Movements { feed } => feeds::movements(session, &feed).await,
+            Self::Ledger(command) => ledger::run(session, command).await,
+            Self::Jobs(command) => jobs::run(session, command).await,
+            Self::Orgs(command) => orgs::run(session, command).await,
+            Self::Worker(args) => worker::run(session, args).await,
+        }
+    }
+}
+
+fn report(error: &anyhow::Error, output: Output) -> ExitCode {
+    if let Some(Exit(status)) = error.downcast_ref() {
+        return (*status).into();
+    }
+    // Whoever was reading, such as `head`, has seen enough.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let message = format!("{error:#}");
+    message.lines().for_each(|line| output::tell(&format!("error: {line}")));
+    let details = match (error.downcast_ref::<Problem>(), error.downcast_ref::<Mistakes>()) {
+        (Some(problem), _) => json!({ "code": problem.code, "message": message }),
+        (_, Some(Mistakes(mistakes))) => {
+            json!({ "code": "INVALID_DECLARATIONS", "message": message, "mistakes": mistakes })
+        }
+        _ => json!({ "code": "INTERNAL", "message": message }),
+    };
+    let _ = output.result(&json!({ "error": details }), String::new);
+    ExitCode::FAILURE
+}

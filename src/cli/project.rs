@@ -1,0 +1,48 @@
+//! `init`, `check` and `migrate`
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{
+    Session,
+    output::{Output, count},
+};
+use crate::app::{Project, starter};
+
+pub fn init(folder: &Path, output: Output) -> Result<()> {
+    let files = starter::write(folder)?;
+    output.result(&json!({ "files": files }), || {
+        format!(
+            "Wrote pipelines.yaml and {} in {}.\n\n\
+             Try them:              habilitalo run demo\n\
+             Or import your own:    habilitalo feeds add mine --currency CLP\n\
+             {:23}habilitalo import cartola.xlsx --feed mine",
+            count(files.len() - 1, "sample statement"),
+            folder.canonicalize().unwrap_or_default().display(),
+            "",
+        )
+    })
+}
+
+pub fn check(folder: &Path, output: Output) -> Result<()> {
+    let project = Project::load(folder)?;
+    let organizations = project.organizations.len();
+    let feeds: usize = project.organizations.values().map(|organization| organization.feeds.len()).sum();
+    let (pipelines, kinds) = (project.pipelines.len(), project.kinds.iter().count());
+    let summary = json!({ "ok": true, "organizations": organizations, "feeds": feeds, "pipelines": pipelines, "jobKinds": kinds });
+    output.result(&summary, || {
+        let counts = [(organizations, "organization"), (feeds, "feed"), (pipelines, "pipeline"), (kinds, "job kind")];
+        format!("No mistakes: {}.", counts.map(|(number, noun)| count(number, noun)).join(", "))
+    })
+}
+
+/// Opening the session did the work.
+pub fn migrated(session: &Session) -> Result<()> {
+    let migrated = session.app.migrated;
+    session.output.result(&json!({ "migrations": migrated }), || match migrated {
+        0 => "The schema was up to date. The declarations are stored.".into(),
+        _ => format!("Ran {}. The declarations are stored.", count(migrated, "migration")),
+    })
+}

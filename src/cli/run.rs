@@ -1,0 +1,78 @@
+//! `run`
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use super::{
+    FAILED, Session,
+    attend::{attend, imports_of},
+    import, jobs,
+    output::{self, count},
+};
+use crate::{
+    feeds::{self, SyncReport, imports::ImportView},
+    ledger::balances::{self, Balance},
+    pipelines::{
+        self,
+        runs::{self, RunState, RunView},
+    },
+    queue::{Job, Origin},
+};
+
+#[derive(Serialize)]
+struct Ran {
+    #[serde(flatten)]
+    run: RunView,
+    imports: Vec<ImportView>,
+    balances: Vec<Balance>,
+}
+
+pub async fn run(session: &Session, pipeline: &str) -> Result<()> {
+    let (pool, organization) = (session.pool(), session.organization().await?.id);
+    let pipeline = pipelines::named(&mut *pool.acquire().await?, pipeline).await?;
+    let ids = attend(session, Some(organization), async |attendance| {
+        attendance.narrate = true;
+        let mut tx = pool.begin().await?;
+        let run = runs::start(&mut tx, &pipeline, &Origin::new(organization)).await?;
+        attendance.add(&mut tx, run).await?;
+        Ok(tx.commit().await?)
+    })
+    .await?;
+    let ran = Ran {
+        run: runs::get(pool, None, ids[0]).await?,
+        imports: imports_of(session, &ids).await?,
+        balances: balances::list(pool, organization, None).await?,
+    };
+    let syncs = jobs::of_run(session, ran.run.id, Some(feeds::Sync::KIND), None).await?;
+    let syncs: Vec<SyncReport> = syncs.into_iter().filter_map(|job| serde_json::from_value(job.result?).ok()).collect();
+    session.output.result(&ran, || describe(&ran, &syncs))?;
+    jobs::tell_failures(session, &ids).await?;
+    ensure!(ran.run.state == RunState::Succeeded && import::all_posted(&ran.imports), FAILED);
+    Ok(())
+}
+
+fn describe(Ran { run, imports, balances }: &Ran, syncs: &[SyncReport]) -> String {
+    let mut text = format!("Run {} of {}: {}.\n\n", run.id, run.pipeline, run.state);
+    if syncs.is_empty() && imports.is_empty() {
+        return text.trim_end().to_owned();
+    }
+    let known: usize = syncs.iter().map(|sync| sync.already_imported).sum();
+    text += &match (imports.is_empty(), known) {
+        (true, 0) => "Nothing new: there were no files to import.".into(),
+        (true, _) => format!("Nothing new: {} already imported, and no movement added.", count(known, "file")),
+        (false, _) => import::summary(imports),
+    };
+    for sync in syncs {
+        text.extend(
+            sync.being_written
+                .iter()
+                .map(|name| format!("\n{name} is still being written, and waits for the next sync.")),
+        );
+        text.extend(
+            sync.still_refused
+                .iter()
+                .map(|name| format!("\n{name} was refused before; see `habilitalo imports list`.")),
+        );
+    }
+    text + "\n\n" + &output::table(balances)
+}

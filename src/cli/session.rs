@@ -1,0 +1,73 @@
+//! What a command that uses the database works with.
+
+use anyhow::Result;
+use sqlx::PgPool;
+
+use super::output::Output;
+use crate::{
+    access::{Organization, OrganizationId, organizations},
+    app::{App, Opening, Project},
+    feeds::{self, Feed},
+    page::PageRequest,
+    problem::invalid,
+};
+
+pub struct Session {
+    pub app: App,
+    pub output: Output,
+    org: Option<String>,
+}
+
+impl Session {
+    pub async fn open(project: Project, opening: Opening, org: Option<String>, output: Output) -> Result<Self> {
+        Ok(Self { app: App::open(project, opening).await?, output, org })
+    }
+
+    pub fn pool(&self) -> &PgPool {
+        self.app.pool()
+    }
+
+    /// The one that `--org` names, or else the only one. `None` if there is none at all.
+    pub async fn any_organization(&self) -> Result<Option<Organization>> {
+        if let Some(name) = &self.org {
+            return organizations::named(self.pool(), name).await.map(Some);
+        }
+        let mut page = organizations::list(self.pool(), None, &PageRequest { limit: Some(10), cursor: None }).await?;
+        if page.items.len() > 1 {
+            let names: Vec<&str> = page.items.iter().map(|organization| organization.name.as_str()).collect();
+            let more = if page.next_cursor.is_some() { ", …" } else { "" };
+            return Err(invalid(
+                "ORGANIZATION_REQUIRED",
+                format!("say which organization with --org: {}{more}", names.join(", ")),
+            ));
+        }
+        Ok(page.items.pop())
+    }
+
+    pub async fn organization(&self) -> Result<Organization> {
+        let message = "there is no organization yet; declare one in pipelines.yaml, or start with \
+                       `habilitalo feeds add NAME --currency CLP`";
+        self.any_organization().await?.ok_or_else(|| invalid("ORGANIZATION_REQUIRED", message))
+    }
+
+    /// For things named by id, which need no `--org` but respect one.
+    pub async fn reach(&self) -> Result<Option<OrganizationId>> {
+        match self.org {
+            Some(_) => Ok(Some(self.organization().await?.id)),
+            None => Ok(None),
+        }
+    }
+
+    /// For lists and bulk actions. `None` spans all organizations.
+    pub async fn scope(&self, all_orgs: bool) -> Result<Option<OrganizationId>> {
+        match all_orgs {
+            true => self.reach().await,
+            false => Ok(self.any_organization().await?.map(|organization| organization.id)),
+        }
+    }
+
+    pub async fn feed(&self, name: &str) -> Result<Feed> {
+        let organization = self.organization().await?.id;
+        feeds::named(&mut *self.pool().acquire().await?, organization, name).await
+    }
+}

@@ -1,0 +1,87 @@
+//! Connectors: each is a manifest, and a way to turn a source's raw data into movements.
+
+pub mod examples;
+pub mod manifest;
+pub mod manual;
+mod registry;
+mod statement_files;
+mod transform;
+
+use chrono::NaiveDate;
+pub use manifest::Manifest;
+pub use registry::Registry;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+pub use transform::transform;
+
+use crate::{
+    declarations::Fault,
+    money::Currency,
+    statements::{AccountKind, Reading, Refusal},
+};
+
+pub trait Connector: Send + Sync {
+    fn manifest(&self) -> &Manifest;
+
+    /// The protocol's `sourceType` for the entries that it leads to.
+    fn source_type(&self) -> &str;
+
+    fn check_config(&self, config: &Value) -> Result<(), Fault>;
+
+    /// Pure, and possibly slow: call it off the async threads.
+    fn read(&self, source: &[u8], context: &Context) -> Result<Box<dyn Records>, Refusal>;
+}
+
+/// What a connector knows of the feed that it reads for.
+#[derive(Clone, Debug)]
+pub struct Context {
+    pub currency: Currency,
+    pub kind: AccountKind,
+    pub today: NaiveDate,
+    pub config: Value,
+    /// The [`Summary::memory`] of the feed's last source.
+    pub memory: Value,
+    pub options: ReadOptions,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, utoipa::IntoParams, clap::Args)]
+#[serde(default, rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct ReadOptions {
+    /// Take the readable rows and keep the others as errors, instead of refusing the file
+    #[arg(long)]
+    pub partial: bool,
+    /// Take the rows even if the bank's balances disagree with them
+    #[arg(long)]
+    pub ignore_balances: bool,
+}
+
+/// The rows of one source, oldest first.
+pub trait Records: Send + Sync {
+    fn count(&self) -> usize;
+
+    /// The row's line in the source, and what it says.
+    fn record(&self, index: usize) -> (u32, Reading<'_>);
+
+    /// Appends the row as it came, in JSON: an object, or an array of the cells that [`Summary::header`] names.
+    fn write_raw(&self, index: usize, json: &mut Vec<u8>) -> serde_json::Result<()>;
+
+    fn summary(&self) -> Summary;
+
+    /// An API's ids say which movement a row is. A file's are only evidence, because banks repeat them.
+    fn ids_decide(&self) -> bool;
+}
+
+/// What is known of a source as a whole.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    /// How it was read, in one line for people.
+    pub described: String,
+    pub layout: Option<Value>,
+    pub header: Vec<String>,
+    /// The bank's own balances or totals agree with the rows.
+    pub proven: bool,
+    /// What the feed should remember for its next source.
+    #[serde(skip)]
+    pub memory: Option<Value>,
+}

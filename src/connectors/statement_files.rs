@@ -1,0 +1,104 @@
+//! `csv-v1`: bank statements in every file format.
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
+
+use super::{Connector, Context, Manifest, Records, Summary};
+use crate::{
+    declarations::{Fault, decode, unknown},
+    statements::{self, Conventions, Options, Profile, Reading, Refusal, Settings, Statement},
+};
+
+pub(super) struct StatementFiles {
+    pub manifest: Manifest,
+    pub profiles: Vec<Profile>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Memory {
+    conventions: Conventions,
+    account_number: Option<String>,
+}
+
+struct Read {
+    statement: Statement,
+    memory: Memory,
+}
+
+impl Connector for StatementFiles {
+    fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    fn source_type(&self) -> &str {
+        "csv_import"
+    }
+
+    fn check_config(&self, config: &Value) -> Result<(), Fault> {
+        let names = || self.profiles.iter().map(|profile| profile.name.as_str());
+        match decode::<Settings>(config)?.profile {
+            Some(name) if !names().any(|known| known == name) => {
+                Err(Fault::at("profile", unknown("profile", &name, names())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn read(&self, source: &[u8], context: &Context) -> Result<Box<dyn Records>, Refusal> {
+        let settings: Settings = decode(&context.config).map_err(|fault| Refusal {
+            code: "INVALID_CONFIG",
+            line: None,
+            message: format!("the feed's config is not valid: {fault}"),
+        })?;
+        let known = Memory::deserialize(&context.memory).unwrap_or_default();
+        let options = Options {
+            currency: context.currency,
+            kind: context.kind,
+            today: context.today,
+            settings: &settings,
+            remembered: known.conventions,
+            known_account_number: known.account_number.as_deref(),
+            profiles: &self.profiles,
+            ignore_balances: context.options.ignore_balances,
+            partial: context.options.partial,
+        };
+        let statement = statements::read(source, &options)?;
+        let proved = statement.conventions;
+        let conventions = Conventions {
+            date_order: proved.date_order.or(known.conventions.date_order),
+            decimal_mark: proved.decimal_mark.or(known.conventions.decimal_mark),
+        };
+        let memory = Memory { conventions, account_number: statement.account_number.clone().or(known.account_number) };
+        Ok(Box::new(Read { statement, memory }))
+    }
+}
+
+impl Records for Read {
+    fn count(&self) -> usize {
+        self.statement.len()
+    }
+
+    fn record(&self, index: usize) -> (u32, Reading<'_>) {
+        let row = self.statement.row(index);
+        (row.line, row.reading)
+    }
+
+    fn write_raw(&self, index: usize, json: &mut Vec<u8>) -> serde_json::Result<()> {
+        serde_json::Serializer::new(json).collect_seq(self.statement.row(index).cells())
+    }
+
+    fn summary(&self) -> Summary {
+        Summary {
+            described: self.statement.layout.to_string(),
+            layout: serde_json::to_value(&self.statement.layout).ok(),
+            header: self.statement.header.clone(),
+            proven: self.statement.proven,
+            memory: serde_json::to_value(&self.memory).ok(),
+        }
+    }
+
+    fn ids_decide(&self) -> bool {
+        false
+    }
+}

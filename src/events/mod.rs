@@ -1,0 +1,5 @@
+//! Events: what happened, told to whoever wants to know.
+
+mod canonical;
+
+pub use canonical::{CanonicalEvent, Meta};

@@ -1,0 +1,139 @@
+//! `feed.ingest`: reads one source whole, then stages its rows in batches.
+//!
+//! Each batch commits with the job that will post it, so posting runs alongside, and a later attempt carries on from
+//! the last batch that committed.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use sqlx::{PgConnection, PgPool, types::Json};
+use uuid::Uuid;
+
+use super::{
+    BATCH_ROWS, Feed, Post, feed,
+    imports::{Import, RefusalView},
+    plan::{self, Fate, Plan},
+    sources,
+    stage::Batch,
+};
+use crate::{
+    connectors::Registry,
+    db,
+    problem::conflict,
+    queue::{self, Attempt, Job, NewJob, Outcome, Placement},
+    statements::Refusal,
+};
+
+#[derive(Serialize, Deserialize)]
+pub struct Ingest {
+    pub import: Uuid,
+    pub feed: String,
+    pub account: Uuid,
+}
+
+impl Job for Ingest {
+    const KIND: &str = "feed.ingest";
+    type Needs = Registry;
+
+    /// A plan holds only while nothing else adds to the account.
+    fn placement(&self) -> Placement {
+        Placement { key: Some(format!("account {}", self.account)), feed: Some(self.feed.clone()) }
+    }
+
+    async fn run(self, attempt: &Attempt, connectors: &Registry) -> Result<Outcome> {
+        let pool = attempt.pool();
+        let import = Import::get(pool, self.import).await?;
+        if import.is_staged() {
+            return Ok(Outcome::Done(None));
+        }
+        let feed = feed::get(pool, import.feed_id).await?;
+        let source = sources::load(pool, feed.organization_id, &import.sha256).await?;
+        let planned = plan::make(pool, connectors, &feed, source, import.options).await?;
+        let reads_as_before = |plan: &Plan| {
+            import.row_count == Some(plan.rows.len() as i32)
+                && import.summary.as_ref().is_some_and(|before| before.layout == plan.records.summary().layout)
+        };
+        if feed.account_id != self.account
+            || import.staged_through > 0 && !planned.as_deref().is_ok_and(reads_as_before)
+        {
+            let message =
+                "the feed's settings changed during this import; put them back and retry, or import the file again";
+            return Err(conflict("FEED_CHANGED", message));
+        }
+        let plan = match planned {
+            Ok(plan) => plan,
+            Err(refusal) => return refuse(attempt, &import, &feed, &refusal).await,
+        };
+        if let Some(refusal) = changed_reading(pool, &import, &plan).await? {
+            return refuse(attempt, &import, &feed, &refusal).await;
+        }
+        let mut start = usize::try_from(import.staged_through)?;
+        loop {
+            let end = plan.rows.len().min(start + BATCH_ROWS);
+            let batch = Batch::build(&plan, start..end, &feed, import.id)?;
+            let mut tx = db::begin_bulk(pool).await?;
+            if start == 0 {
+                record_reading(&mut tx, &import, &feed, &plan).await?;
+            }
+            batch.write(&mut tx).await?;
+            let post = Post { import: import.id, feed: feed.name.clone(), through: end.try_into()? };
+            queue::enqueue(&mut tx, &[NewJob::of(&post, &attempt.origin)?]).await?;
+            if end == plan.rows.len() {
+                let touch =
+                    sqlx::query("update feeds set last_sync_at = now(), memory = coalesce($2, memory) where id = $1");
+                touch.bind(feed.id).bind(plan.records.summary().memory).execute(&mut *tx).await?;
+                return attempt.commit(tx, Outcome::Done(None)).await;
+            }
+            attempt.checkpoint(tx).await?;
+            start = end;
+        }
+    }
+}
+
+async fn record_reading(connection: &mut PgConnection, import: &Import, feed: &Feed, plan: &Plan) -> Result<()> {
+    sqlx::query("update imports set feed_settings = $2, summary = $3, row_count = $4, refusal = null where id = $1")
+        .bind(import.id)
+        .bind(feed.reading_settings())
+        .bind(Json(plan.records.summary()))
+        .bind(i32::try_from(plan.rows.len())?)
+        .execute(connection)
+        .await?;
+    Ok(())
+}
+
+/// The job fails with it, so that it stays in sight. Retrying the job reads the source again.
+async fn refuse(attempt: &Attempt, import: &Import, feed: &Feed, refusal: &Refusal) -> Result<Outcome> {
+    let mut tx = attempt.pool().begin().await?;
+    let update = sqlx::query("update imports set feed_settings = $2, refusal = $3 where id = $1");
+    update
+        .bind(import.id)
+        .bind(feed.reading_settings())
+        .bind(Json(RefusalView::from(refusal)))
+        .execute(&mut *tx)
+        .await?;
+    attempt.commit(tx, Outcome::Fail(format!("{}: {refusal}", import.name))).await
+}
+
+/// When reprocessing, a row that was taken before must not come out as another movement.
+async fn changed_reading(pool: &PgPool, import: &Import, plan: &Plan) -> Result<Option<Refusal>> {
+    if import.reprocesses.is_none() || import.staged_through > 0 {
+        return Ok(None);
+    }
+    let taken = sqlx::query_scalar(
+        "with recursive earlier (id) as (
+            select $1::uuid union all select reprocesses from imports join earlier using (id) where reprocesses is not null)
+         select line from source_rows where import_id = any (array(table earlier)) and movement_id is not null",
+    );
+    let taken: HashSet<i32> = taken.bind(import.reprocesses).fetch_all(pool).await?.into_iter().collect();
+    let new_rows = plan.rows.iter().filter(|row| matches!(row.fate, Fate::New { .. }));
+    let changed =
+        new_rows.map(|row| plan.records.record(row.index as usize).0).find(|&line| taken.contains(&(line as i32)));
+    Ok(changed.map(|line| Refusal {
+        code: "READING_CHANGED",
+        line: Some(line),
+        message: "this row is already in the books, and with the feed's present settings it would go in again as \
+                  another movement"
+            .into(),
+    }))
+}

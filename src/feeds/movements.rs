@@ -1,0 +1,69 @@
+//! A feed's posted movements.
+
+use std::str::FromStr;
+
+use anyhow::Result;
+use chrono::NaiveDate;
+use rust_decimal::Decimal;
+use serde::Serialize;
+use sqlx::{FromRow, PgExecutor};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::Feed;
+use crate::page::{Page, PageRequest};
+
+#[derive(Debug, Serialize, FromRow, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MovementView {
+    pub id: Uuid,
+    /// The transaction date.
+    pub date: NaiveDate,
+    pub post_date: Option<NaiveDate>,
+    /// Money out is negative.
+    pub amount: Decimal,
+    pub currency: String,
+    pub description: String,
+    pub counterparty: Option<String>,
+    pub reference: Option<String>,
+    pub source_id: Option<String>,
+    pub journal_entry_id: Uuid,
+    pub entry_number: i64,
+    /// The import that first brought it.
+    pub import_id: Uuid,
+}
+
+struct Position(NaiveDate, Uuid);
+
+impl FromStr for Position {
+    type Err = ();
+
+    fn from_str(cursor: &str) -> Result<Self, ()> {
+        let (date, id) = cursor.split_once('_').ok_or(())?;
+        Ok(Self(date.parse().map_err(drop)?, id.parse().map_err(drop)?))
+    }
+}
+
+/// Oldest first. With them are those that another feed of the same account brought first.
+pub async fn list(db: impl PgExecutor<'_>, feed: &Feed, request: &PageRequest) -> Result<Page<MovementView>> {
+    let Position(date, id) = request.after()?.unwrap_or(Position(NaiveDate::default(), Uuid::nil()));
+    let movements = sqlx::query_as(
+        "select m.id, date, post_date, amount, currency, description, counterparty, reference, source_id,
+                entry_id as journal_entry_id, entry.number as entry_number, import_id
+         from (select * from movements m
+               where account_id = $1 and voided_at is null and date >= $3 and (date, id) > ($3, $4)
+               order by date, id offset 0) m,
+              lateral (select number from journal_entries where id = entry_id offset 0) entry
+         where feed_id = $2 or (select true from source_rows r join imports i on i.id = r.import_id
+                                where movement_id = m.id and status = 'duplicate' and i.feed_id = $2 limit 1)
+         order by date, id limit $5",
+    )
+    .bind(feed.account_id)
+    .bind(feed.id)
+    .bind(date)
+    .bind(id)
+    .bind(request.rows()?)
+    .fetch_all(db)
+    .await?;
+    Ok(request.page(movements, |movement: &MovementView| format!("{}_{}", movement.date, movement.id)))
+}

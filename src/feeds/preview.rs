@@ -1,0 +1,89 @@
+//! What an import would do, with nothing written.
+
+use anyhow::Result;
+use chrono::NaiveDate;
+use rust_decimal::Decimal;
+use serde::Serialize;
+use serde_json::Value;
+use sqlx::PgPool;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::{
+    Feed, Source,
+    imports::RefusalView,
+    plan::{self, Fate, Plan, PlannedRow, RowStatus},
+    stage::Counts,
+};
+use crate::{
+    connectors::{ReadOptions, Registry},
+    statements::Reading,
+};
+
+/// Has the counts of an import, of which `posted` is always 0 and `importId` null.
+#[derive(Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    pub import_id: Option<Uuid>,
+    pub name: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub posted: i32,
+    pub proven: bool,
+    pub described: Option<String>,
+    pub layout: Option<Value>,
+    pub refusal: Option<RefusalView>,
+    pub entries: Vec<PreviewRow>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PreviewRow {
+    pub line: u32,
+    pub status: RowStatus,
+    pub reason: Option<String>,
+    /// The movement that the account already has.
+    pub duplicate_of: Option<Uuid>,
+    pub date: Option<NaiveDate>,
+    pub amount: Option<Decimal>,
+    pub description: Option<String>,
+}
+
+pub async fn preview(
+    pool: &PgPool,
+    connectors: &Registry,
+    feed: &Feed,
+    source: Source,
+    options: ReadOptions,
+) -> Result<Preview> {
+    let mut preview = Preview { name: source.name, ..Preview::default() };
+    match plan::make(pool, connectors, feed, source.bytes, options).await? {
+        Err(refusal) => {
+            preview.refusal = Some((&refusal).into());
+            preview.counts.errors = 1;
+        }
+        Ok(plan) => {
+            let summary = plan.records.summary();
+            (preview.proven, preview.described, preview.layout) =
+                (summary.proven, Some(summary.described), summary.layout);
+            preview.entries = plan.rows.iter().map(|row| show(&plan, row)).collect();
+            preview.entries.iter().for_each(|row| preview.counts.add(row.status));
+        }
+    }
+    Ok(preview)
+}
+
+fn show(plan: &Plan, row: &PlannedRow) -> PreviewRow {
+    let (line, reading) = plan.records.record(row.index as usize);
+    let (status, reason) = row.fate.status(&reading);
+    let movement = if let Reading::Movement(movement) = &reading { Some(movement) } else { None };
+    PreviewRow {
+        line,
+        status,
+        reason: reason.map(str::to_owned),
+        duplicate_of: if let Fate::Duplicate { of, .. } = row.fate { Some(of) } else { None },
+        date: movement.and_then(|movement| movement.date),
+        amount: movement.map(|movement| movement.amount),
+        description: movement.map(|movement| movement.description.to_owned()),
+    }
+}

@@ -1,0 +1,111 @@
+//! Writing a batch of a plan: its source rows, and the movements that are new.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use super::{
+    Feed,
+    plan::{Fate, Plan, RowStatus},
+};
+use crate::{
+    db::{CopyRows, OrderedIds},
+    statements::Reading,
+};
+
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, utoipa::ToSchema)]
+pub struct Counts {
+    pub staged: i32,
+    pub duplicates: i32,
+    pub errors: i32,
+    pub skipped: i32,
+    pub pending: i32,
+}
+
+impl Counts {
+    pub fn add(&mut self, status: RowStatus) {
+        *match status {
+            RowStatus::Staged => &mut self.staged,
+            RowStatus::Duplicate => &mut self.duplicates,
+            RowStatus::Error => &mut self.errors,
+            RowStatus::Skipped => &mut self.skipped,
+            RowStatus::Pending => &mut self.pending,
+        } += 1;
+    }
+}
+
+pub struct Batch {
+    import: Uuid,
+    through: i32,
+    counts: Counts,
+    movements: CopyRows,
+    source_ids: CopyRows,
+    rows: CopyRows,
+}
+
+impl Batch {
+    pub fn build(plan: &Plan, positions: Range<usize>, feed: &Feed, import: Uuid) -> Result<Self> {
+        let mut batch = Self {
+            import,
+            through: positions.end.try_into()?,
+            counts: Counts::default(),
+            movements: CopyRows::new(
+                "movements",
+                "id, organization_id, feed_id, account_id, entry_id, import_id, date, post_date, sequence, hash, amount,
+                 currency, description, counterparty, reference, source_id",
+            ),
+            source_ids: CopyRows::new("source_ids", "organization_id, feed_id, account_id, source_id, movement_id"),
+            rows: CopyRows::new("source_rows", "organization_id, import_id, position, line, movement_id, status, note, raw"),
+        };
+        let organization = feed.organization_id;
+        let mut entry_ids = OrderedIds::new();
+        let mut raw = Vec::new();
+        for position in positions {
+            let row = plan.rows[position];
+            let (line, reading) = plan.records.record(row.index as usize);
+            if let Reading::Movement(movement) = &reading {
+                if let Fate::New { id, hash, sequence } = row.fate {
+                    let new = batch.movements.row().put(id).put(organization).put(feed.id).put(feed.account_id);
+                    new.put(entry_ids.next_id()).put(import).put(movement.date).put(movement.post_date);
+                    new.put(sequence).put(hash).put(movement.amount).put(feed.currency).put(movement.description);
+                    new.put(movement.counterparty).put(movement.reference).put(movement.source_id);
+                }
+                let is_newly_named = matches!(row.fate, Fate::New { .. } | Fate::Duplicate { learns_id: true, .. });
+                if let Some(source_id) = movement.source_id.filter(|_| is_newly_named && plan.records.ids_decide()) {
+                    let name = batch.source_ids.row().put(organization).put(feed.id).put(feed.account_id);
+                    name.put(source_id).put(row.fate.movement());
+                }
+            }
+            let (status, note) = row.fate.status(&reading);
+            batch.counts.add(status);
+            raw.clear();
+            plan.records.write_raw(row.index as usize, &mut raw)?;
+            let seen = batch.rows.row().put(organization).put(import).put(position as i32).put(i32::try_from(line)?);
+            seen.put(row.fate.movement()).put(status.as_str()).put(note.map(|note| note.replace('\0', ""))).put(&raw);
+        }
+        Ok(batch)
+    }
+
+    pub async fn write(self, connection: &mut PgConnection) -> Result<()> {
+        self.movements.send(connection).await?;
+        self.source_ids.send(connection).await?;
+        self.rows.send(connection).await?;
+        sqlx::query(
+            "update imports set staged_through = $2, staged = staged + $3, duplicates = duplicates + $4,
+                unreadable = unreadable + $5, skipped = skipped + $6, pending = pending + $7
+             where id = $1",
+        )
+        .bind(self.import)
+        .bind(self.through)
+        .bind(self.counts.staged)
+        .bind(self.counts.duplicates)
+        .bind(self.counts.errors)
+        .bind(self.counts.skipped)
+        .bind(self.counts.pending)
+        .execute(connection)
+        .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! `feed.sync`: pulls whatever is new for a feed.
+
+use std::{path::PathBuf, time::SystemTime};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use sqlx::PgPool;
+use tokio::task::spawn_blocking;
+
+use super::{
+    Feed, Source, feed,
+    inbox::{self, Readiness},
+    submit::submit,
+};
+use crate::{
+    connectors::ReadOptions,
+    declarations::Name,
+    problem::invalid,
+    queue::{self, Attempt, Job, NewJob, Outcome, Placement},
+};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sync {
+    /// Left out, every feed that can be pulled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub feed: Option<Name>,
+}
+
+/// The result of one feed's sync.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SyncReport {
+    pub taken: Vec<String>,
+    pub already_imported: usize,
+    /// Left for the next sync.
+    pub being_written: Vec<String>,
+    /// Refused before, with the settings that the feed still has.
+    pub still_refused: Vec<String>,
+}
+
+impl Job for Sync {
+    const KIND: &str = "feed.sync";
+    const PUBLIC: bool = true;
+    /// The project's folder.
+    type Needs = PathBuf;
+
+    fn placement(&self) -> Placement {
+        let feed = self.feed.as_deref().map(str::to_owned);
+        Placement { key: feed.as_ref().map(|feed| format!("sync {feed}")), feed }
+    }
+
+    async fn run(self, attempt: &Attempt, project: &PathBuf) -> Result<Outcome> {
+        let Some(name) = self.feed else { return sync_each(attempt).await };
+        let feed = feed::named(&mut *attempt.pool().acquire().await?, attempt.origin.organization, &name).await?;
+        take_files(attempt, &feed, project.join(feed.pullable()?)).await
+    }
+}
+
+impl Feed {
+    /// Where a sync looks, or why this feed cannot be synced.
+    pub fn pullable(&self) -> Result<&str> {
+        let message =
+            || format!("the feed `{}` has nothing to pull from; give it `config: {{ inbox: FOLDER }}`", self.name);
+        self.inbox().ok_or_else(|| invalid("NOT_PULLABLE", message()))
+    }
+}
+
+async fn sync_each(attempt: &Attempt) -> Result<Outcome> {
+    let mut tx = attempt.pool().begin().await?;
+    let mut jobs = Vec::new();
+    for feed in feed::all(&mut *tx, attempt.origin.organization).await?.iter().filter(|feed| feed.pullable().is_ok()) {
+        let sync = Sync { feed: Some(feed.name.parse().map_err(anyhow::Error::msg)?) };
+        jobs.push(NewJob { overrides: attempt.overrides.clone(), ..NewJob::of(&sync, &attempt.origin)? });
+    }
+    queue::enqueue(&mut tx, &jobs).await?;
+    attempt.commit(tx, Outcome::Done(None)).await
+}
+
+/// Files stay where they are. The feed knows them by their content.
+async fn take_files(attempt: &Attempt, feed: &Feed, folder: PathBuf) -> Result<Outcome> {
+    let files = spawn_blocking(move || inbox::list(&folder)).await??;
+    let mut report = SyncReport::default();
+    let mut ready = Vec::new();
+    for file in files {
+        match file.readiness(attempt.created_at.into(), SystemTime::now()) {
+            Readiness::Ready => ready.push(file),
+            Readiness::Soon(wait) => return Ok(Outcome::Snooze(wait)),
+            Readiness::BeingWritten => report.being_written.push(file.name),
+        }
+    }
+    let mut unreadable = Vec::new();
+    for file in ready {
+        let (source, file) = spawn_blocking(move || (Source::read(&file.path), file)).await?;
+        match source {
+            _ if file.has_changed() => report.being_written.push(file.name),
+            Err(error) => unreadable.push(error.to_string()),
+            Ok(source) => match was_refused(attempt.pool(), feed, &source).await? {
+                Some(true) => report.still_refused.push(file.name),
+                Some(false) => report.already_imported += 1,
+                None => {
+                    let mut tx = attempt.pool().begin().await?;
+                    submit(&mut tx, &attempt.origin, feed, &source, ReadOptions::default()).await?;
+                    attempt.checkpoint(tx).await?;
+                    report.taken.push(file.name);
+                }
+            },
+        }
+    }
+    if !unreadable.is_empty() {
+        return Ok(Outcome::Fail(unreadable.join("; ")));
+    }
+    let mut tx = attempt.pool().begin().await?;
+    sqlx::query("update feeds set last_sync_at = now() where id = $1").bind(feed.id).execute(&mut *tx).await?;
+    attempt.commit(tx, Outcome::Done(Some(serde_json::to_value(report)?))).await
+}
+
+/// `None` for a file that is new, or that was refused under other settings and so deserves another reading.
+async fn was_refused(pool: &PgPool, feed: &Feed, source: &Source) -> Result<Option<bool>> {
+    let statement = "select bool_and(refusal is not null) from imports
+                     where feed_id = $1 and sha256 = $2 and (refusal is null or feed_settings = $3)";
+    Ok(sqlx::query_scalar(statement)
+        .bind(feed.id)
+        .bind(source.sha256)
+        .bind(feed.reading_settings())
+        .fetch_one(pool)
+        .await?)
+}

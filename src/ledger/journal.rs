@@ -1,0 +1,83 @@
+//! The one way into the journal.
+
+use anyhow::Result;
+use chrono::NaiveDate;
+use rust_decimal::Decimal;
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use crate::{access::OrganizationId, db::CopyRows, money::Currency};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Line {
+    pub account: Uuid,
+    /// A debit is positive and a credit negative.
+    pub amount: Decimal,
+    pub currency: Currency,
+}
+
+/// Lines that add up to zero in each currency. There is no way to build any others.
+#[derive(Clone, Debug)]
+pub struct BalancedLines(Vec<Line>);
+
+impl BalancedLines {
+    /// Adds `amount` to one account and takes it from another. The debit comes first.
+    pub fn between(account: Uuid, counter_account: Uuid, amount: Decimal, currency: Currency) -> Self {
+        let mut lines =
+            vec![Line { account, amount, currency }, Line { account: counter_account, amount: -amount, currency }];
+        lines.sort_by_key(|line| line.amount.is_sign_negative());
+        Self(lines)
+    }
+}
+
+pub struct NewEntry<'a> {
+    pub id: Uuid,
+    pub date: NaiveDate,
+    pub post_date: NaiveDate,
+    pub description: &'a str,
+    pub counterparty: Option<&'a str>,
+    pub source_type: &'a str,
+    pub source_ref: Option<Uuid>,
+    pub lines: BalancedLines,
+}
+
+/// An organization's journal, locked until the transaction ends.
+pub struct Journal {
+    organization: OrganizationId,
+    last_entry: i64,
+}
+
+impl Journal {
+    /// Every write to the ledger begins here, which rules out deadlocks between them and gaps in the numbers.
+    pub async fn lock(connection: &mut PgConnection, organization: OrganizationId) -> Result<Self> {
+        let last_entry = sqlx::query_scalar(
+            "insert into ledgers (organization_id) values ($1)
+             on conflict (organization_id) do update set last_entry_with_lines = ledgers.last_entry_with_lines
+             returning last_entry",
+        );
+        Ok(Self { organization, last_entry: last_entry.bind(organization).fetch_one(connection).await? })
+    }
+
+    /// Numbers the entries in the order given.
+    pub async fn post(&mut self, connection: &mut PgConnection, entries: &[NewEntry<'_>]) -> Result<()> {
+        let mut heads = CopyRows::new(
+            "journal_entries",
+            "organization_id, number, id, date, post_date, source_ref, source_type, description, counterparty",
+        );
+        let mut lines = CopyRows::new(
+            "journal_lines",
+            "organization_id, entry_number, account_id, date, position, amount, currency",
+        );
+        for entry in entries {
+            self.last_entry += 1;
+            heads.row().put(self.organization).put(self.last_entry).put(entry.id).put(entry.date).put(entry.post_date);
+            heads.put(entry.source_ref).put(entry.source_type).put(entry.description).put(entry.counterparty);
+            for (position, line) in (1_i16..).zip(&entry.lines.0) {
+                lines.row().put(self.organization).put(self.last_entry).put(line.account).put(entry.date);
+                lines.put(position).put(line.amount).put(line.currency);
+            }
+        }
+        heads.send(connection).await?;
+        lines.send(connection).await
+    }
+}

@@ -1,0 +1,9 @@
+//! The double-entry ledger: accounts, the journal, and what is read from them.
+
+pub mod accounts;
+pub mod balances;
+pub mod entries;
+mod journal;
+pub mod verify;
+
+pub use journal::{BalancedLines, Journal, Line, NewEntry};

@@ -1,0 +1,26 @@
+//! Habilitalo turns bank statements into a double-entry ledger, through durable jobs on PostgreSQL.
+//!
+//! The modules form layers, and each uses only those listed after it. `docs/architecture.md` has the map.
+
+// Doors
+pub mod app;
+pub mod cli;
+
+// Subjects
+pub mod connectors;
+pub mod events;
+pub mod feeds;
+pub mod ledger;
+pub mod pipelines;
+
+// Pure cores
+pub mod money;
+pub mod statements;
+
+// Platform
+pub mod access;
+pub mod db;
+pub mod declarations;
+pub mod page;
+pub mod problem;
+pub mod queue;

@@ -1,0 +1,99 @@
+//! One attempt at a job, as its handler sees it.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Result, ensure};
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+use sqlx::PgPool;
+use uuid::Uuid;
+
+use super::{
+    Origin, Overrides, Policy, Queue,
+    settle::{Settlement, Verdict},
+};
+use crate::db::Tx;
+
+const LEASE_LOST: &str = "the job was cancelled or given to another worker, so this attempt's work is dropped";
+
+/// What should happen next.
+#[derive(Debug)]
+pub enum Outcome {
+    /// With a result for people to inspect.
+    Done(Option<Value>),
+    /// Failed, and worth another attempt after the policy's wait, or after `not_before` if that is longer.
+    Retry { error: String, not_before: Option<Duration> },
+    /// Failed for good.
+    Fail(String),
+    /// Too early. This does not count as an attempt.
+    Snooze(Duration),
+    /// Already stored by [`Attempt::commit`].
+    Committed,
+}
+
+/// Names one claim of one job. Whatever is written under a lease that has ended is rolled back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, sqlx::FromRow)]
+pub(super) struct Lease {
+    pub id: Uuid,
+    pub lock_at: DateTime<Utc>,
+}
+
+pub struct Attempt {
+    pub kind: Arc<str>,
+    /// JSON.
+    pub args: Vec<u8>,
+    /// From 1.
+    pub number: i32,
+    pub origin: Origin,
+    pub created_at: DateTime<Utc>,
+    /// For a job that hands its work to others of its kind.
+    pub overrides: Overrides,
+    pub(super) lease: Lease,
+    pub(super) policy: Policy,
+    pub(super) has_key: bool,
+    pub(super) queue: Queue,
+}
+
+impl Attempt {
+    pub fn job_id(&self) -> Uuid {
+        self.lease.id
+    }
+
+    pub fn pool(&self) -> &PgPool {
+        &self.queue.pool
+    }
+
+    /// Commits the handler's writes together with the job's outcome.
+    pub async fn commit(&self, mut tx: Tx, outcome: Outcome) -> Result<Outcome> {
+        let settlements = Vec::from_iter(self.settlement(outcome));
+        ensure!(self.queue.settle(&mut tx, &settlements).await? == 1, LEASE_LOST);
+        tx.commit().await?;
+        settlements.iter().for_each(|settlement| settlement.verdict.log(&self.kind));
+        Ok(Outcome::Committed)
+    }
+
+    /// Commits a part of the job's work, which a later attempt must be able to continue from.
+    pub async fn checkpoint(&self, mut tx: Tx) -> Result<()> {
+        let held = sqlx::query("select from apalis.jobs where id = $1 and lock_at = $2 for share")
+            .bind(self.lease.id)
+            .bind(self.lease.lock_at)
+            .execute(&mut *tx)
+            .await?;
+        ensure!(held.rows_affected() == 1, LEASE_LOST);
+        Ok(tx.commit().await?)
+    }
+
+    pub(super) fn settlement(&self, outcome: Outcome) -> Option<Settlement> {
+        let verdict = match outcome {
+            Outcome::Committed => return None,
+            Outcome::Done(result) => Verdict::Succeeded(result),
+            Outcome::Snooze(wait) => Verdict::Postponed { wait, error: None },
+            Outcome::Retry { error, not_before } if self.number < self.policy.retry.attempts.into() => {
+                let wait = self.policy.retry.wait_after(self.number, fastrand::f64());
+                Verdict::Postponed { wait: wait.max(not_before.unwrap_or_default()), error: Some(error) }
+            }
+            Outcome::Retry { error, .. } | Outcome::Fail(error) => Verdict::Failed(error),
+        };
+        Some(Settlement { lease: self.lease, verdict, has_followers: self.has_key || self.origin.step.is_some() })
+    }
+}

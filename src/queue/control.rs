@@ -1,0 +1,111 @@
+//! What operators do to jobs: retry, cancel, pause.
+
+use anyhow::Result;
+use sqlx::{PgConnection, PgExecutor, QueryBuilder};
+use uuid::Uuid;
+
+use super::{
+    Change, JobState, Queue,
+    inspect::{self, JobView, Selection},
+    wake::{self, Signal},
+};
+use crate::{access::OrganizationId, problem::conflict};
+
+impl Queue {
+    /// Gives the chosen jobs a fresh set of attempts, or, if they are waiting for a later time, runs them now.
+    /// Their earlier attempts stay on record. Answers how many there were.
+    pub async fn retry(&self, connection: &mut PgConnection, selection: &Selection) -> Result<u64> {
+        let ids = chosen(connection, selection).await?;
+        let hurried = sqlx::query(
+            "update apalis.jobs set run_at = statement_timestamp()
+             where id = any ($1) and status = 'Pending' and run_at > statement_timestamp()",
+        );
+        let hurried = hurried.bind(&ids).persistent(false).execute(&mut *connection).await?.rows_affected();
+        let revived: Vec<Change> = sqlx::query_as(
+            "with revived as (delete from finished_jobs where id = any ($1) returning *)
+             insert into apalis.jobs (id, job_type, job, organization_id, run_id, step, trace_id, requested_by,
+                                      serial_key, feed, priority, overrides, created_at, earlier_attempts, status)
+             select id, kind, args, organization_id, run_id, step, trace_id, requested_by, serial_key, feed, priority,
+                    overrides, created_at, with_attempt(earlier_attempts, started_at, ended_at, worker, error), 'Pending'
+             from revived
+             returning id, job_type as kind, 'waiting' as state, organization_id, run_id, step, serial_key, feed,
+                       trace_id, null::text as error",
+        )
+        .bind(&ids)
+        .persistent(false)
+        .fetch_all(&mut *connection)
+        .await?;
+        self.announce(connection, &revived).await?;
+        wake::send(connection, &[Signal::Pending]).await?;
+        Ok(hurried + revived.len() as u64)
+    }
+
+    /// Stops the chosen jobs, also while they run. Cancelling a failed job marks it as dealt with.
+    pub async fn cancel(&self, connection: &mut PgConnection, selection: &Selection) -> Result<u64> {
+        let ids = chosen(connection, selection).await?;
+        // Only a job that was running shows the error, as the end of that attempt.
+        let mut changes: Vec<Change> = sqlx::query_as(
+            "select id, kind, state, organization_id, run_id, step, serial_key, feed, trace_id,
+                    case when started_at is not null then error end as error
+             from end_jobs($1, '{}', array_fill('cancelled'::text, array[cardinality($1)]),
+                           array_fill('cancelled while running'::text, array[cardinality($1)]), '{}')",
+        )
+        .bind(&ids)
+        .fetch_all(&mut *connection)
+        .await?;
+        let running = changes.iter().filter(|change| change.error.is_some());
+        wake::send(connection, &running.map(|change| Signal::Cancelled(change.id)).collect::<Vec<_>>()).await?;
+        let dismissed = sqlx::query_as(
+            "update finished_jobs set state = 'cancelled' where id = any ($1) and state = 'failed'
+             returning id, kind, state, organization_id, run_id, step, serial_key, feed, trace_id, error",
+        );
+        changes.extend(dismissed.bind(&ids).persistent(false).fetch_all(&mut *connection).await?);
+        self.announce(connection, &changes).await?;
+        Ok(changes.len() as u64)
+    }
+
+    pub async fn retry_one(
+        &self,
+        connection: &mut PgConnection,
+        organization: Option<OrganizationId>,
+        id: Uuid,
+    ) -> Result<JobView> {
+        let retried = self.retry(connection, &Selection::one(organization, id)).await?;
+        let job = inspect::get(connection, organization, id).await?;
+        match job.state {
+            JobState::Running if retried == 0 => Err(conflict("JOB_RUNNING", format!("job {id} is running"))),
+            _ => Ok(job),
+        }
+    }
+
+    pub async fn cancel_one(
+        &self,
+        connection: &mut PgConnection,
+        organization: Option<OrganizationId>,
+        id: Uuid,
+    ) -> Result<JobView> {
+        self.cancel(connection, &Selection::one(organization, id)).await?;
+        let job = inspect::get(connection, organization, id).await?;
+        match job.state {
+            JobState::Succeeded => Err(conflict("JOB_SUCCEEDED", format!("job {id} has already succeeded"))),
+            _ => Ok(job),
+        }
+    }
+}
+
+async fn chosen(connection: &mut PgConnection, selection: &Selection) -> Result<Vec<Uuid>> {
+    let mut query = QueryBuilder::new("select id from all_jobs where true");
+    selection.restrict(&mut query);
+    Ok(query.push(" order by id").build_query_scalar().persistent(false).fetch_all(connection).await?)
+}
+
+/// No worker starts a job of a paused kind. Those that are running finish.
+pub async fn pause(db: impl PgExecutor<'_>, kind: &str) -> Result<()> {
+    sqlx::query("insert into paused_kinds (kind) values ($1) on conflict do nothing").bind(kind).execute(db).await?;
+    Ok(())
+}
+
+pub async fn resume(connection: &mut PgConnection, kind: &str) -> Result<()> {
+    sqlx::query("delete from paused_kinds where kind = $1").bind(kind).execute(&mut *connection).await?;
+    wake::send(connection, &[Signal::Queued(kind)]).await
+}

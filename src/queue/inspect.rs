@@ -1,0 +1,162 @@
+//! Looking at jobs.
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+use sqlx::{FromRow, PgExecutor, Postgres, QueryBuilder, types::Json};
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+use super::JobState;
+use crate::{
+    access::OrganizationId,
+    page::{Page, PageRequest},
+    problem::not_found,
+};
+
+/// Which jobs to act on. Every condition that is given must hold.
+#[derive(Clone, Debug, Default, Deserialize, ToSchema, IntoParams, clap::Args)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct JobFilter {
+    /// Only jobs in this state
+    #[arg(long)]
+    pub state: Option<JobState>,
+    /// Only jobs of this kind
+    #[arg(long)]
+    pub kind: Option<String>,
+    /// Only jobs about this feed
+    #[arg(long)]
+    pub feed: Option<String>,
+    /// Only jobs of this pipeline run
+    #[arg(long)]
+    pub run: Option<Uuid>,
+    /// Only jobs created at or after this time, such as 2026-03-01T00:00:00Z
+    #[arg(long)]
+    pub since: Option<DateTime<Utc>>,
+    /// Only jobs created before this time
+    #[arg(long)]
+    pub until: Option<DateTime<Utc>>,
+}
+
+/// Jobs chosen by id, or by a filter.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// `None` spans all organizations.
+    pub organization: Option<OrganizationId>,
+    pub ids: Option<Vec<Uuid>>,
+    pub filter: JobFilter,
+}
+
+impl Selection {
+    pub fn one(organization: Option<OrganizationId>, id: Uuid) -> Self {
+        Self { organization, ids: Some(vec![id]), filter: JobFilter::default() }
+    }
+
+    /// Appends conditions on `all_jobs` to a query that has begun its `where`.
+    pub(super) fn restrict(&self, query: &mut QueryBuilder<Postgres>) {
+        let filter = &self.filter;
+        and(query, "organization_id = ", self.organization);
+        and(query, "state = ", filter.state);
+        and(query, "kind = ", filter.kind.as_deref());
+        and(query, "feed = ", filter.feed.as_deref());
+        and(query, "run_id = ", filter.run);
+        and(query, "created_at >= ", filter.since);
+        and(query, "created_at < ", filter.until);
+        if let Some(ids) = &self.ids {
+            query.push(" and id = any (").push_bind(ids).push(")");
+        }
+    }
+}
+
+fn and<'a, T: sqlx::Encode<'a, Postgres> + sqlx::Type<Postgres>>(
+    query: &mut QueryBuilder<Postgres>,
+    test: &str,
+    value: Option<T>,
+) {
+    if let Some(value) = value {
+        query.push(" and ").push(test).push_bind(value);
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AttemptView {
+    pub started_at: DateTime<Utc>,
+    /// Null while it runs.
+    pub ended_at: Option<DateTime<Utc>>,
+    pub worker: Option<String>,
+    /// Null unless it failed.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Serialize, FromRow, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct JobView {
+    pub id: Uuid,
+    pub organization: String,
+    pub kind: String,
+    pub state: JobState,
+    #[schema(value_type = Object)]
+    pub args: Json<Box<RawValue>>,
+    pub priority: i32,
+    pub key: Option<String>,
+    pub feed: Option<String>,
+    pub run_id: Option<Uuid>,
+    pub step: Option<String>,
+    pub trace_id: String,
+    pub requested_by: Option<String>,
+    pub created_at: DateTime<Utc>,
+    /// When it is, or last was, due.
+    pub run_at: DateTime<Utc>,
+    pub ended_at: Option<DateTime<Utc>>,
+    /// Oldest first.
+    #[sqlx(json)]
+    pub attempts: Vec<AttemptView>,
+    /// What a succeeded job reported.
+    pub result: Option<Value>,
+}
+
+impl JobView {
+    pub fn last_error(&self) -> Option<&str> {
+        self.attempts.last()?.error.as_deref()
+    }
+}
+
+/// Newest first.
+pub async fn list(db: impl PgExecutor<'_>, selection: &Selection, request: &PageRequest) -> Result<Page<JobView>> {
+    let mut query = QueryBuilder::new(
+        "select id, (select name from organizations o where o.id = organization_id) as organization, kind, state,
+                convert_from(args, 'utf8')::json as args, priority, serial_key as key, feed, run_id, step,
+                replace(trace_id::text, '-', '') as trace_id, requested_by, created_at, run_at, ended_at, result,
+                coalesce(with_attempt(earlier_attempts, started_at, ended_at, worker, error), '[]') as attempts
+         from (select * from all_jobs where true",
+    );
+    selection.restrict(&mut query);
+    and(&mut query, "id < ", request.after::<Uuid>()?);
+    query.push(" order by id desc limit ").push_bind(request.rows()?).push(") page order by id desc");
+    let jobs = query.build_query_as().persistent(false).fetch_all(db).await?;
+    Ok(request.page(jobs, |job: &JobView| job.id))
+}
+
+pub async fn get(db: impl PgExecutor<'_>, organization: Option<OrganizationId>, id: Uuid) -> Result<JobView> {
+    let mut page = list(db, &Selection::one(organization, id), &PageRequest::default()).await?;
+    page.items.pop().ok_or_else(|| not_found(format!("there is no job {id}")))
+}
+
+/// Whether any job of the run is running or free to start, as opposed to waiting for a later time.
+pub async fn run_has_work_now(db: impl PgExecutor<'_>, run: Uuid) -> Result<bool> {
+    let statement = "select exists (select from apalis.jobs where run_id = $1 and run_at <= now()
+                                    and job_type not in (select kind from paused_kinds))";
+    Ok(sqlx::query_scalar(statement).bind(run).fetch_one(db).await?)
+}
+
+/// Running while any job of the step is unfinished; then failed, cancelled or succeeded, by the worst of them.
+pub async fn step_standing(db: impl PgExecutor<'_>, run: Uuid, step: &str) -> Result<JobState> {
+    let statement = "
+        select case when exists (select from apalis.jobs where run_id = $1 and step = $2) then 'running'
+                    else (select coalesce(max(nullif(state, 'succeeded')), 'succeeded') from finished_jobs
+                          where run_id = $1 and step = $2) end";
+    Ok(sqlx::query_scalar(statement).bind(run).bind(step).persistent(false).fetch_one(db).await?)
+}

@@ -1,0 +1,228 @@
+//! A project folder with a database, and the real binary to run in it.
+
+mod process;
+pub mod statement;
+
+use std::{
+    fmt::Debug,
+    fs,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicU32, Ordering},
+    time::{Duration, Instant, SystemTime},
+};
+
+use habilitalo::{
+    access::organizations,
+    db::{self, private::PrivateServer},
+    queue::Origin,
+};
+use nix::{sys::signal::kill, unistd::Pid};
+pub use process::{Process, Ran};
+use serde_json::Value;
+use sqlx::{AssertSqlSafe, ConnectOptions, PgPool, Postgres};
+use tempfile::TempDir;
+use tokio::{process::Command, sync::OnceCell};
+
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_habilitalo");
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// One organization with one CLP feed.
+pub const ONE_FEED: &str = "
+organizations:
+  acme:
+    feeds:
+      bank: { currency: CLP }
+";
+
+/// The product's own private server, which stops when this process ends.
+async fn shared_server() -> &'static PrivateServer {
+    static SERVER: OnceCell<PrivateServer> = OnceCell::const_new();
+    let start = async || {
+        let servers = Path::new(env!("CARGO_TARGET_TMPDIR")).join("servers");
+        for earlier in fs::read_dir(&servers).into_iter().flatten().flatten() {
+            let pid = earlier.file_name().to_string_lossy().parse().unwrap();
+            if kill(Pid::from_raw(pid), None).is_err() {
+                let _ = fs::remove_dir_all(earlier.path());
+            }
+        }
+        PrivateServer::join(&servers.join(std::process::id().to_string()), Path::new(PROGRAM)).await.unwrap()
+    };
+    SERVER.get_or_init(start).await
+}
+
+pub struct Site {
+    pub folder: PathBuf,
+    /// Set for every command.
+    pub env: Vec<(&'static str, String)>,
+    pool: Option<PgPool>,
+    _private_server: Option<PrivateServer>,
+    _root: TempDir,
+}
+
+impl Site {
+    /// With no `DATABASE_URL`, as a new user has it.
+    pub fn bare() -> Self {
+        let root = TempDir::new().unwrap();
+        Self { folder: root.path().to_owned(), env: Vec::new(), pool: None, _private_server: None, _root: root }
+    }
+
+    /// With an empty database.
+    pub async fn unmigrated(pipelines: &str) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let (server, name) = (shared_server().await, format!("test_{}", COUNT.fetch_add(1, Ordering::Relaxed)));
+        let mut admin = server.connect_options().connect().await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(format!("create database {name}"))).execute(&mut admin).await.unwrap();
+        let mut site = Self::bare();
+        site.pool = Some(db::connect(server.connect_options().database(&name), 8).await.unwrap());
+        site.env.push(("DATABASE_URL", server.url(&name)));
+        site.write("pipelines.yaml", pipelines);
+        site
+    }
+
+    pub async fn new(pipelines: &str) -> Self {
+        let site = Self::unmigrated(pipelines).await;
+        site.ok("migrate").await;
+        site
+    }
+
+    /// With a server of its own, which a test may crash.
+    pub async fn with_own_server(pipelines: &str) -> Self {
+        let mut site = Self::bare();
+        site.write("pipelines.yaml", pipelines);
+        let server = PrivateServer::join(&site.folder.join(".habilitalo"), Path::new(PROGRAM)).await.unwrap();
+        site.pool = Some(db::connect(server.connect_options(), 8).await.unwrap());
+        site._private_server = Some(server);
+        site.ok("migrate").await;
+        site
+    }
+
+    pub fn pool(&self) -> &PgPool {
+        self.pool.as_ref().unwrap()
+    }
+
+    pub fn postmaster(&self) -> Option<Pid> {
+        let recorded = fs::read_to_string(self.folder.join(".habilitalo/postgres/postmaster.pid")).ok()?;
+        Some(Pid::from_raw(recorded.lines().next()?.parse().ok()?))
+    }
+
+    pub async fn origin(&self, organization: &str) -> Origin {
+        Origin::new(organizations::named(self.pool(), organization).await.unwrap().id)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.folder.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    /// A file that was finished some time ago.
+    pub fn write_old(&self, name: &str, content: impl AsRef<[u8]>) {
+        self.write(name, content);
+        let file = fs::File::open(self.folder.join(name)).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(600)).unwrap();
+    }
+
+    /// The arguments are split at spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(PROGRAM);
+        command.args(arguments.split_whitespace()).current_dir(&self.folder);
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("HABILITALO_")) {
+            command.env_remove(name);
+        }
+        command.env_remove("DATABASE_URL").env_remove("PORT").envs(self.env.iter().cloned());
+        command
+    }
+
+    pub fn spawn(&self, arguments: &str) -> Process {
+        Process::spawn(self.command(arguments))
+    }
+
+    pub async fn run(&self, arguments: &str) -> Ran {
+        self.spawn(arguments).end().await
+    }
+
+    /// Its output, having checked that it succeeded.
+    pub async fn ok(&self, arguments: &str) -> String {
+        let ran = self.run(arguments).await;
+        assert_eq!(ran.status, Some(0), "{arguments}: {ran:#?}");
+        ran.stdout
+    }
+
+    /// What it said on stderr, having checked that it exited with 1.
+    pub async fn refused(&self, arguments: &str) -> String {
+        let ran = self.run(arguments).await;
+        assert_eq!(ran.status, Some(1), "{arguments}: {ran:#?}");
+        ran.stderr
+    }
+
+    pub async fn json(&self, arguments: &str) -> Value {
+        serde_json::from_str(&self.ok(&format!("--json {arguments}")).await).unwrap()
+    }
+
+    pub async fn list(&self, arguments: &str) -> Vec<Value> {
+        self.json(arguments).await.as_array().unwrap().clone()
+    }
+
+    /// Imports this content into the feed `bank`, and answers the import.
+    pub async fn import(&self, content: impl AsRef<[u8]>, flags: &str) -> Value {
+        self.write("statement", content);
+        self.list(&format!("import statement --feed bank {flags}")).await.remove(0)
+    }
+
+    /// Date and amount.
+    pub async fn movements(&self, feed: &str) -> Vec<(String, String)> {
+        let movements = self.list(&format!("movements --feed {feed}")).await;
+        movements.iter().map(|movement| (text(&movement["date"]), text(&movement["amount"]))).collect()
+    }
+
+    pub async fn balance(&self, account: &str) -> String {
+        let balances = self.list("ledger balances").await;
+        text(&balances.iter().find(|balance| balance["accountName"] == account).unwrap()["balance"])
+    }
+
+    pub async fn sql<T>(&self, query: &str) -> T
+    where
+        T: for<'r> sqlx::Decode<'r, Postgres> + sqlx::Type<Postgres> + Send + Unpin,
+    {
+        sqlx::query_scalar(AssertSqlSafe(query)).fetch_one(self.pool()).await.unwrap()
+    }
+
+    pub async fn execute(&self, statements: &str) -> Result<(), String> {
+        sqlx::raw_sql(AssertSqlSafe(statements)).execute(self.pool()).await.map(drop).map_err(|error| error.to_string())
+    }
+
+    /// Waits for a condition in SQL, through any outage of the database.
+    pub async fn until(&self, condition: &str) {
+        let holds = async || {
+            let query = sqlx::query_scalar(AssertSqlSafe(format!("select coalesce(({condition}), false)")));
+            query.fetch_one(self.pool()).await.unwrap_or(false)
+        };
+        until(condition, holds).await;
+    }
+
+    pub async fn until_idle(&self) {
+        self.until("not exists (select from apalis.jobs)").await;
+    }
+}
+
+pub async fn until(what: impl Debug, mut holds: impl AsyncFnMut() -> bool) {
+    let started = Instant::now();
+    while !holds().await {
+        assert!(started.elapsed() < PATIENCE, "waited in vain for {what:?}");
+        tokio::time::sleep((started.elapsed() / 20).clamp(Duration::from_millis(2), Duration::from_millis(50))).await;
+    }
+}
+
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string")).to_owned()
+}
+
+/// Some members of an object, in the order asked.
+pub fn pick(object: &Value, keys: &str) -> Value {
+    keys.split_whitespace().map(|key| object[key].clone()).collect()
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, expected: &str) {
+    assert!(text.contains(expected), "expected {expected:?} in:\n{text}");
+}
