@@ -2,8 +2,10 @@
 
 import contextlib
 import fcntl
+import http.client
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -78,3 +80,66 @@ def until(holds: Callable[[], bool], every: float = 0.01, patience: float = 600)
 def report(name: str, **figures: object) -> None:
     rounded = {key: round(value, 2) if isinstance(value, float) else value for key, value in figures.items()}
     print(json.dumps({"benchmark": name, **rounded}), flush=True)
+
+
+def graphile(scratch: Project, *arguments: str) -> Any:
+    """Runs one of the peer's tests on the project's own database."""
+    installed = ROOT / "target" / "peers"
+    shutil.copytree(PEERS, installed, dirs_exist_ok=True)
+    if not (installed / "node_modules").exists():
+        subprocess.run(["npm", "install", "--silent", "--no-package-lock"], cwd=installed, check=True)
+    command = ["node", "graphile.mjs", *arguments]
+    return json.loads(subprocess.check_output(command, cwd=installed, env={**os.environ, "DATABASE_URL": scratch.url}))
+
+
+@contextlib.contextmanager
+def running(command: list[str], log: Path, ready: str) -> Iterator[subprocess.Popen[bytes]]:
+    with open(log, "w") as output:
+        child = subprocess.Popen(command, stderr=output)
+    try:
+        until(lambda: ready in log.read_text(), every=0.001)
+        yield child
+    finally:
+        child.terminate()
+        child.wait()
+
+
+@dataclass
+class Api:
+    port: int
+    key: str
+
+    def __post_init__(self) -> None:
+        self.connection: http.client.HTTPConnection = http.client.HTTPConnection("127.0.0.1", self.port)
+
+    def call(self, method: str, path: str, body: object = None, organization: str = "bench") -> Any:
+        headers = {"Authorization": f"Bearer {self.key}", "Habilitalo-Organization": organization}
+        self.connection.request(method, path, body if isinstance(body, bytes) else json.dumps(body).encode(), headers)
+        response = self.connection.getresponse()
+        answer = json.load(response)
+        assert response.status < 300, answer
+        return answer
+
+
+@contextlib.contextmanager
+def serving(scratch: Project, *flags: str) -> Iterator[Api]:
+    key = scratch.run("keys", "create", "--user", "bench", "--role", "operator").output["key"]
+    log = scratch.folder / "serve.log"
+    with running(scratch.command("serve", "--listen", "127.0.0.1:0", *flags), log, "listening on"):
+        yield Api(int(log.read_text().split("http://127.0.0.1:")[1].split('"')[0]), key)
+
+
+@contextlib.contextmanager
+def workers(scratch: Project, count: int) -> Iterator[list[subprocess.Popen[bytes]]]:
+    with contextlib.ExitStack() as stack:
+        logs = (scratch.folder / f"worker{number}.log" for number in range(count))
+        yield [stack.enter_context(running(scratch.command("worker"), log, "working")) for log in logs]
+
+
+def seconds_to_drain(scratch: Project, worker_count: int = 1) -> float:
+    """From before the workers' processes start until the last job's completion, by the database's own clock."""
+    scratch.sql("vacuum analyze apalis.jobs")
+    started = time.time()
+    with workers(scratch, worker_count):
+        until(lambda: scratch.sql("select exists (select from apalis.jobs)") == "f", every=0.5)
+    return float(scratch.sql("select extract(epoch from max(ended_at)) from finished_jobs")) - started

@@ -13,3 +13,32 @@ create table declarations (
     edited_at timestamptz not null,
     applied_at timestamptz not null default clock_timestamp()
 );
+
+-- The keys that encrypt stored secrets, each itself encrypted with HABILITALO_SECRET_KEY. The newest is used to write.
+create table data_keys (generation integer primary key, sealed bytea not null);
+
+create table api_keys (
+    id uuid primary key,
+    -- Keys are long and random, so a plain hash cannot be searched.
+    sha256 bytea not null unique,
+    -- Enough of the key to recognize it.
+    hint text not null,
+    username text not null,
+    role text not null check (role in ('viewer', 'member', 'admin', 'service', 'operator')),
+    organization_id bigint references organizations,
+    groups text[] not null,
+    created_at timestamptz not null default now(),
+    revoked_at timestamptz,
+    check ((organization_id is null) = (role in ('service', 'operator')))
+);
+
+-- The first answer to each Idempotency-Key. It commits with the request's own writes.
+create table idempotent_replies (
+    organization_id bigint references organizations,
+    key text not null,
+    request_sha256 bytea not null,
+    sealed_reply bytea,
+    created_at timestamptz not null default now(),
+    unique nulls not distinct (key, organization_id)
+);
+create index on idempotent_replies (created_at);

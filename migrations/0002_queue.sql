@@ -91,6 +91,16 @@ create table paused_kinds (kind text primary key, paused_at timestamptz not null
 create table job_starts (kind text not null, started_at timestamptz not null, jobs integer not null);
 create index on job_starts (kind, started_at);
 
+-- Attempts since the database was made, by how they ended and how long they took. Workers add theirs as they beat.
+create table attempt_statistics (
+    kind text not null,
+    failed boolean not null,
+    up_to_seconds double precision not null,
+    attempts bigint not null,
+    seconds double precision not null,
+    primary key (kind, failed, up_to_seconds)
+);
+
 create function with_attempt(earlier jsonb, started_at timestamptz, ended_at timestamptz, worker text, error text)
 returns jsonb language sql stable as $$
     select case when started_at is null then earlier else coalesce(earlier, '[]') || jsonb_build_object(
@@ -102,9 +112,14 @@ $$;
 -- Takes an equal share from each organization that has work, starting after the one that was served last.
 create function claim_jobs(
     worker text, kind text, wanted integer, attempts_allowed integer, served_last bigint, only_runs_of bigint[]
-) returns setof apalis.jobs language plpgsql
+) returns table (
+    id uuid, lock_at timestamptz, job bytea, attempts integer, organization_id bigint, run_id uuid, step text,
+    trace_id uuid, requested_by text, overrides jsonb, created_at timestamptz, has_key boolean, priority integer,
+    share integer
+) language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_column
 declare
     turns bigint[] := '{}';
     turn bigint := served_last;
@@ -128,35 +143,40 @@ begin
     if cardinality(turns) = 0 then
         return;
     end if;
+    share := wanted / cardinality(turns);
     return query
-    update apalis.jobs j
+    update apalis.jobs
     set status = 'Running', lock_by = worker, lock_at = statement_timestamp(), attempts = attempts + 1,
         max_attempts = coalesce((overrides #> '{retry,attempts}')::integer, attempts_allowed)
-    where id = any (array(
-        select share.id from unnest(turns) as turn (organization_id), lateral (
-            select id from apalis.jobs
+    where ctid = any (array(
+        select taken.ctid from unnest(turns) as turn (organization_id), lateral (
+            select ctid from apalis.jobs
             where status = 'Queued' and job_type = kind and organization_id = turn.organization_id
               and (only_runs_of is null or run_id is not null)
-            order by priority desc, id limit wanted / cardinality(turns) for update skip locked) share))
-    returning j.*;
+            order by priority desc, id limit share for update skip locked) taken))
+    returning id, lock_at, job, attempts, organization_id, run_id, step, trace_id, requested_by, overrides, created_at,
+              serial_key is not null, priority, share;
 end $$;
 
 -- Moves jobs to the history. A job with a lease given is moved only if that lease still holds.
 create function end_jobs(ids uuid[], leases timestamptz[], states text[], errors text[], results jsonb[])
-returns setof finished_jobs language plpgsql
+returns table (
+    id uuid, kind text, state text, organization_id bigint, run_id uuid, step text, serial_key text, feed text,
+    trace_id uuid, error text
+) language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_column
 begin
     return query
     with ended as (
         delete from apalis.jobs j using unnest(ids, leases, states, errors, results) as e (id, lease, state, error, result)
         where j.id = e.id and (e.lease is null or j.lock_at = e.lease)
-        returning j.*, e.state, e.error, e.result)
-    insert into finished_jobs
-    select id, organization_id, created_at, run_at, lock_at, statement_timestamp(), priority, trace_id, run_id, job_type,
-           state, job, serial_key, step, feed, requested_by, overrides, earlier_attempts, lock_by, error, result
-    from ended
-    returning *;
+        returning j.id, organization_id, created_at, run_at, lock_at, statement_timestamp(), priority, trace_id, run_id,
+                  job_type, state, job, serial_key, step, feed, requested_by, overrides, earlier_attempts, lock_by,
+                  case when lock_at is not null then error end, result)
+    insert into finished_jobs table ended
+    returning id, kind, state, organization_id, run_id, step, serial_key, feed, trace_id, error;
 end $$;
 
 -- Frees the jobs whose time has come, one at a time for each key. Answers the seconds until the next one is due.

@@ -9,6 +9,7 @@ create table feeds (
     income_account text not null,
     expense_account text not null,
     config jsonb not null,
+    sealed_credentials bytea,
     declared boolean not null,
     -- What the connector has learned from the feed's earlier sources.
     memory jsonb not null default '{}',
@@ -41,7 +42,8 @@ create table imports (
     id uuid primary key,
     organization_id bigint not null,
     feed_id bigint not null,
-    run_id uuid not null references runs,
+    run_id uuid references runs on delete set null,
+    connector text not null,
     name text not null,
     sha256 bytea not null,
     options jsonb not null,
@@ -69,6 +71,14 @@ create table imports (
 create index on imports (organization_id, id);
 create index on imports (feed_id, sha256);
 create index on imports (run_id);
+
+-- Locked by whatever changes an account's movements. A plan made at an earlier revision is stale.
+create table account_revisions (
+    account_id uuid primary key,
+    organization_id bigint not null,
+    revision bigint not null default 0,
+    foreign key (organization_id, account_id) references accounts (organization_id, id)
+);
 
 -- What happened in an account. It is in the books once the journal has an entry with the id `entry_id`.
 create table movements (

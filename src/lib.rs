@@ -3,6 +3,7 @@
 //! The modules form layers, and each uses only those listed after it. `docs/architecture.md` has the map.
 
 // Doors
+pub mod api;
 pub mod app;
 pub mod cli;
 
@@ -21,6 +22,8 @@ pub mod statements;
 pub mod access;
 pub mod db;
 pub mod declarations;
+pub mod outbound;
 pub mod page;
 pub mod problem;
 pub mod queue;
+pub mod secrets;

@@ -30,6 +30,11 @@ pub struct Page<T> {
 }
 
 impl PageRequest {
+    /// The first of the largest pages.
+    pub fn first() -> Self {
+        Self { limit: Some(MAX_PAGE_ITEMS), cursor: None }
+    }
+
     fn size(&self) -> u32 {
         self.limit.unwrap_or(DEFAULT_PAGE_ITEMS)
     }
@@ -56,7 +61,14 @@ impl PageRequest {
 }
 
 impl<T> Page<T> {
-    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
-        Page { items: self.items.into_iter().map(convert).collect(), next_cursor: self.next_cursor }
+    /// A short list, whole.
+    pub fn of(items: Vec<T>) -> Self {
+        Self { items, next_cursor: None }
+    }
+
+    /// Moves the items into `all`, and answers how to ask for the next page.
+    pub fn drain_into(self, all: &mut Vec<T>) -> Option<PageRequest> {
+        all.extend(self.items);
+        Some(PageRequest { cursor: Some(self.next_cursor?), ..PageRequest::first() })
     }
 }

@@ -6,6 +6,7 @@ pub enum ProblemKind {
     NotFound,
     Conflict,
     TooLarge,
+    Forbidden,
 }
 
 /// Trying again does not help: a job that meets one fails at once.
@@ -34,4 +35,8 @@ pub fn conflict(code: &'static str, message: impl Into<String>) -> anyhow::Error
 
 pub fn not_found(message: impl Into<String>) -> anyhow::Error {
     ProblemKind::NotFound.error("NOT_FOUND", message)
+}
+
+pub fn forbidden(code: &'static str, message: impl Into<String>) -> anyhow::Error {
+    ProblemKind::Forbidden.error(code, message)
 }

@@ -1,5 +1,7 @@
 //! Who owns the data, and who may reach it.
 
+pub mod idempotency;
+pub mod keys;
 pub mod organizations;
 
 pub use organizations::{Organization, OrganizationId};

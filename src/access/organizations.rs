@@ -1,10 +1,13 @@
 //! Organizations. Every row of data belongs to one.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use chrono::{DateTime, NaiveDate, Utc};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, PgConnection, PgExecutor};
+use tokio::sync::RwLock;
 use utoipa::ToSchema;
 
 use crate::{
@@ -107,4 +110,19 @@ pub async fn list(
     .fetch_all(db)
     .await?;
     Ok(request.page(organizations, |organization: &Organization| organization.id.0))
+}
+
+/// Remembers names, which never change.
+#[derive(Default)]
+pub struct Names(RwLock<HashMap<OrganizationId, String>>);
+
+impl Names {
+    pub async fn of(&self, db: impl PgExecutor<'_>, id: OrganizationId) -> Result<String> {
+        if let Some(name) = self.0.read().await.get(&id) {
+            return Ok(name.clone());
+        }
+        let name = get(db, id).await?.name;
+        self.0.write().await.insert(id, name.clone());
+        Ok(name)
+    }
 }

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use sqlx::{PgConnection, PgPool};
 
-use super::Project;
+use super::{Project, organization::Within};
 use crate::{
     access::organizations,
     declarations::{Fault, Mistakes},
     feeds::{self, Authority},
-    pipelines,
+    pipelines::{self, schedules},
     problem::Problem,
 };
 
@@ -40,7 +40,7 @@ pub async fn apply(pool: &PgPool, project: &Project, release: bool) -> Result<()
         "insert into declarations (digest, edited_at) values ($1, least($2, now()))
          on conflict (digest) do update set edited_at = excluded.edited_at, applied_at = excluded.applied_at",
     )
-    .bind(project.digest)
+    .bind(project.vault.fingerprint(project.content.as_bytes()))
     .bind(project.edited_at)
     .execute(&mut *tx)
     .await?;
@@ -55,7 +55,7 @@ async fn standing(connection: &mut PgConnection, project: &Project) -> Result<St
                              and exists (select from declarations where digest = $1)
          from declarations order by applied_at desc limit 1",
     )
-    .bind(project.digest)
+    .bind(project.vault.fingerprint(project.content.as_bytes()))
     .bind(project.edited_at)
     .fetch_optional(connection)
     .await?;
@@ -70,21 +70,17 @@ async fn store(connection: &mut PgConnection, project: &Project) -> Result<()> {
     organizations::undeclare_all(connection).await?;
     feeds::undeclare_all(connection).await?;
     for (name, declared) in &project.organizations {
-        let organization = organizations::put(connection, name, declared.timezone, true).await?;
-        for (feed, settings) in &declared.feeds {
-            let stored = feeds::put(connection, organization.id, feed, settings, Authority::Declared).await;
-            stored.map_err(|error| placed(project, &["organizations", name, "feeds", feed], error))?;
-        }
+        let stored = declared.store(connection, &project.vault, name, Authority::Declared).await;
+        stored.map_err(|error| placed(project, name, error))?;
     }
-    pipelines::store(connection, &project.pipelines).await
+    pipelines::store(connection, &project.pipelines).await?;
+    schedules::store(connection, &project.schedules).await
 }
 
 /// A declaration that contradicts the stored data is a mistake with a line, like any other.
-fn placed(project: &Project, keys: &[&str], error: anyhow::Error) -> anyhow::Error {
-    match error.downcast::<Problem>() {
-        Ok(Problem { message, .. }) => {
-            Mistakes(vec![project.document.mistake(Fault { path: Vec::new(), message }.within(keys))]).into()
-        }
-        Err(error) => error,
-    }
+fn placed(project: &Project, organization: &str, error: anyhow::Error) -> anyhow::Error {
+    let Some(Problem { message, .. }) = error.downcast_ref() else { return error };
+    let path = error.downcast_ref::<Within>().map(|Within(path)| path.clone()).unwrap_or_default();
+    let fault = Fault { path, message: message.clone() }.within(&["organizations", organization]);
+    Mistakes(vec![project.document.mistake(fault)]).into()
 }

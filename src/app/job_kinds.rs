@@ -1,13 +1,15 @@
 //! The list of job kinds. Each has a handler beside its subject, a policy in `jobs/`, and a line here.
 
-use std::{collections::HashMap, path::Path};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use include_dir::{Dir, include_dir};
 
 use crate::{
     connectors::Registry,
     declarations::{Document, Fault, Mistake, Overlay},
-    feeds, pipelines,
+    feeds,
+    outbound::Outbound,
+    pipelines::{self, HttpJob},
     queue::{Kinds, Noop, Observer, PolicyFile},
 };
 
@@ -26,12 +28,13 @@ fn built_in(project: &Path, connectors: &Registry) -> Kinds {
 }
 
 /// A project's file changes only the keys that it has. The rest stay as shipped.
-pub fn load(project: &Path, connectors: &Registry, mistakes: &mut Vec<Mistake>) -> Kinds {
+pub fn load(project: &Path, connectors: &Registry, outbound: &Outbound, mistakes: &mut Vec<Mistake>) -> Kinds {
     let mut kinds = built_in(project, connectors);
     let mut declared_in = HashMap::new();
     for document in (Overlay { name: "jobs", shipped: &SHIPPED, project }).documents("") {
         let declared = document.and_then(|document| {
-            declare(&mut kinds, &mut declared_in, &document, document.parse()?).map_err(|fault| document.mistake(fault))
+            declare(&mut kinds, &mut declared_in, &document, document.parse()?, outbound)
+                .map_err(|fault| document.mistake(fault))
         });
         mistakes.extend(declared.err());
     }
@@ -43,13 +46,22 @@ fn declare(
     declared_in: &mut HashMap<String, String>,
     document: &Document,
     file: PolicyFile,
+    outbound: &Outbound,
 ) -> Result<(), Fault> {
     if !document.is_shipped()
         && let Some(other) = declared_in.insert(file.kind.to_string(), document.name.clone())
     {
         return Err(Fault::at("kind", format!("`{}` is also declared in {other}", file.kind)));
     }
-    let policy = kinds.get(&file.kind).map_err(|message| Fault::at("kind", message))?.policy.amended(&file)?;
+    if let Some(http) = &file.http {
+        if kinds.get(&file.kind).is_ok() {
+            return Err(Fault::at("http", format!("`{}` is built in; give your kind another name", file.kind)));
+        }
+        let handler = HttpJob::declared(http, outbound.clone()).map_err(|fault| fault.within(&["http"]))?;
+        kinds.add(&file.kind, true, Arc::new(handler));
+    }
+    let unknown = |message| Fault::at("kind", format!("{message} (a new kind needs `http: {{ url: ... }}`)"));
+    let policy = kinds.get(&file.kind).map_err(unknown)?.policy.amended(&file)?;
     kinds.set_policy(&file.kind, policy);
     Ok(())
 }

@@ -2,14 +2,22 @@
 
 mod apply;
 mod job_kinds;
+mod organization;
 mod project;
+pub mod requests;
+mod secret_key;
+mod service;
 pub mod starter;
 
 use std::{env, str::FromStr, time::Duration};
 
 use anyhow::{Context, Result};
+pub use organization::OrganizationDeclaration;
 pub use project::Project;
+use secret_key::SecretKey;
+pub use service::Service;
 use sqlx::{PgPool, postgres::PgConnectOptions};
+use tokio::sync::Mutex;
 
 use crate::{
     db::{self, private::PrivateServer, schema::Upgrade},
@@ -28,7 +36,8 @@ pub struct App {
     pub lease: Duration,
     /// How many migrations opening it ran.
     pub migrated: usize,
-    _private_server: Option<PrivateServer>,
+    pub secret_key: SecretKey,
+    private_server: Mutex<Option<PrivateServer>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -43,6 +52,7 @@ impl App {
     pub async fn open(project: Project, opening: Opening) -> Result<Self> {
         let pool_size = setting::<std::num::NonZeroU16>("HABILITALO_POOL_SIZE")?;
         let lease = setting::<Span>("HABILITALO_LEASE")?.map_or(queue::DEFAULT_LEASE, |span| span.0.max(MIN_LEASE));
+        let private_folder = project.folder.join(".habilitalo");
         let (options, private_server) = match env::var("DATABASE_URL").ok().filter(|url| !url.is_empty()) {
             Some(url) => (parse_url(&url)?, None),
             None if opening.require_database_url => {
@@ -52,16 +62,18 @@ impl App {
                 ));
             }
             None => {
-                let server = PrivateServer::join(&project.folder.join(".habilitalo"), &env::current_exe()?).await?;
+                let server = PrivateServer::join(&private_folder, &env::current_exe()?).await?;
                 (server.connect_options(), Some(server))
             }
         };
         let pool = db::connect(options, pool_size.map_or(db::DEFAULT_POOL_SIZE, |size| size.get().into())).await?;
         let upgrade = if opening.release || private_server.is_some() { Upgrade::Allowed } else { Upgrade::Refused };
         let migrated = db::schema::prepare(&pool, upgrade).await?;
+        let secret_key =
+            SecretKey::unlock(&project.vault, &pool, private_server.as_ref().map(|_| &*private_folder)).await?;
         apply::apply(&pool, &project, opening.release).await?;
         let queue = Queue::new(pool, job_kinds::OBSERVERS);
-        Ok(Self { project, queue, lease, migrated, _private_server: private_server })
+        Ok(Self { project, queue, lease, migrated, secret_key, private_server: Mutex::new(private_server) })
     }
 
     pub fn pool(&self) -> &PgPool {
@@ -70,6 +82,7 @@ impl App {
 
     pub async fn close(&self) {
         let _ = tokio::time::timeout(CLOSE_TIMEOUT, self.pool().close()).await;
+        drop(self.private_server.lock().await.take());
     }
 }
 

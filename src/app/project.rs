@@ -1,25 +1,22 @@
 //! A project folder's declarations, read and checked with no database.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
-use super::job_kinds;
+use super::{OrganizationDeclaration, job_kinds};
 use crate::{
-    access::organizations::Timezone,
     connectors::Registry,
-    declarations::{Document, Fault, Mistakes, Name},
-    feeds::{Authority, FeedDeclaration},
-    pipelines::{Pipeline, PipelineDeclaration},
+    declarations::{Document, Mistakes, Name},
+    feeds::Authority,
+    outbound::{Network, Outbound},
+    pipelines::{Pipeline, PipelineDeclaration, schedules::Schedule},
     problem::invalid,
     queue::Kinds,
+    secrets::Vault,
 };
 
 pub const FILE_NAME: &str = "pipelines.yaml";
@@ -29,24 +26,23 @@ pub const FILE_NAME: &str = "pipelines.yaml";
 struct Declared {
     organizations: IndexMap<Name, OrganizationDeclaration>,
     pipelines: IndexMap<Name, PipelineDeclaration>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct OrganizationDeclaration {
-    pub timezone: Timezone,
-    pub feeds: IndexMap<Name, FeedDeclaration>,
+    schedules: IndexMap<Name, Schedule>,
+    network: Network,
 }
 
 pub struct Project {
     pub folder: PathBuf,
     pub organizations: IndexMap<Name, OrganizationDeclaration>,
     pub pipelines: Vec<Pipeline>,
+    pub schedules: IndexMap<Name, Schedule>,
     pub kinds: Kinds,
+    pub outbound: Outbound,
+    /// Locked until the database is opened.
+    pub vault: Vault,
     pub connectors: Registry,
     pub(super) document: Document,
-    /// Of what the file says, its variables included.
-    pub(super) digest: [u8; 32],
+    /// What the file says, its variables included.
+    pub(super) content: String,
     pub(super) edited_at: DateTime<Utc>,
 }
 
@@ -61,16 +57,21 @@ impl Project {
         let folder = folder.canonicalize()?;
         let mut mistakes = Vec::new();
         let connectors = Registry::load(&folder).map_err(|mistake| Mistakes(vec![mistake]))?;
-        let kinds = job_kinds::load(&folder, &connectors, &mut mistakes);
         let document = Document::read(&folder, FILE_NAME).map_err(|mistake| Mistakes(vec![mistake]))?;
         let declared: Declared = document.parse().unwrap_or_else(|mistake| {
             mistakes.push(mistake);
             Declared::default()
         });
 
+        let (outbound, vault) = (Outbound::new(declared.network), Vault::default());
+        let kinds = job_kinds::load(&folder, &connectors, &outbound, &mut mistakes);
         let mut faults = Vec::new();
         for (name, organization) in &declared.organizations {
-            faults.extend(organization.check(&connectors).map(|fault| fault.within(&["organizations", name])));
+            faults.extend(
+                organization
+                    .faults(&connectors, Authority::Declared)
+                    .map(|fault| fault.within(&["organizations", name])),
+            );
         }
         let mut pipelines = Vec::new();
         for (name, pipeline) in &declared.pipelines {
@@ -79,30 +80,29 @@ impl Project {
                 Err(found) => faults.extend(found.into_iter().map(|fault| fault.within(&["pipelines", name]))),
             }
         }
+        for (name, schedule) in &declared.schedules {
+            let checked = schedule.check(declared.pipelines.keys().map(|name| &**name));
+            faults.extend(checked.err().map(|fault| fault.within(&["schedules", name])));
+        }
         mistakes.extend(faults.into_iter().map(|fault| document.mistake(fault)));
         if !mistakes.is_empty() {
             return Err(Mistakes(mistakes).into());
         }
-        let digest = Sha256::digest(document.parse::<serde_json::Value>()?.to_string()).into();
-        let (organizations, edited_at) = (declared.organizations, file.modified()?.into());
-        Ok(Self { folder, organizations, pipelines, kinds, connectors, document, digest, edited_at })
-    }
-}
-
-impl OrganizationDeclaration {
-    fn check<'a>(&'a self, connectors: &'a Registry) -> impl Iterator<Item = Fault> + 'a {
-        let mut currencies = HashMap::new();
-        let mut check = move |name: &Name, feed: &FeedDeclaration| {
-            feed.check(connectors, Authority::Declared)?;
-            let account = feed.account(name).map_err(|message| Fault::at("account", message))?;
-            match *currencies.entry(account.to_string()).or_insert(feed.currency) {
-                other if other != feed.currency => Err(Fault::at(
-                    "currency",
-                    format!("another feed fills {account} in {other}; give this one its own account"),
-                )),
-                _ => Ok(()),
-            }
-        };
-        self.feeds.iter().filter_map(move |(name, feed)| Some(check(name, feed).err()?.within(&["feeds", name])))
+        let content = document.parse::<serde_json::Value>()?.to_string();
+        let (organizations, schedules, edited_at) =
+            (declared.organizations, declared.schedules, file.modified()?.into());
+        Ok(Self {
+            folder,
+            organizations,
+            pipelines,
+            schedules,
+            kinds,
+            outbound,
+            vault,
+            connectors,
+            document,
+            content,
+            edited_at,
+        })
     }
 }

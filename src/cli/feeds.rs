@@ -17,7 +17,6 @@ use crate::{
         movements::{self, MovementView},
         submit,
     },
-    page::PageRequest,
     queue::Origin,
 };
 
@@ -99,8 +98,10 @@ async fn add(session: &Session, Add { name, currency, kind, account, connector, 
             organizations::put(&mut tx, &name, Timezone::default(), false).await?
         }
     };
-    let feed = feeds::put(&mut tx, organization.id, &name, &settings, Authority::CommandLine).await?;
-    let view = feeds::list(&mut *tx, Some(organization.id), Some(&name), &PageRequest::default()).await?.items.pop();
+    let feed =
+        feeds::put(&mut tx, &session.app.project.vault, organization.id, &name, &settings, Authority::CommandLine)
+            .await?;
+    let view = feeds::view(&mut *tx, &feed).await?;
     tx.commit().await?;
     session.output.result(&view, || {
         format!(

@@ -89,7 +89,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
 }
 
 async fn show(session: &Session, import: &ImportView, every_row: bool) -> Result<()> {
-    let mut rows = output::all(async |page| results::rows(session.pool(), import, page).await).await?;
+    let mut rows = results::all_rows(&mut *session.pool().acquire().await?, import).await?;
     let (ingest_result, processor_result) = (IngestResult::of(&rows), ProcessorResult::of(&rows));
     rows.retain(|row| {
         every_row || row.reason.is_some() || !matches!(row.status, RowStatus::Staged | RowStatus::Duplicate)

@@ -3,21 +3,25 @@
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 use clap::ArgGroup;
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 use uuid::Uuid;
 
 use super::{
     Session,
     output::{self, Tabular, count, moment, or_blank, row, tell},
 };
-use crate::queue::{
-    JobState,
-    inspect::{self, JobFilter, JobView, Selection},
+use crate::{
+    app::requests::{self, JobRequest},
+    declarations::Span,
+    problem::not_found,
+    queue::{
+        self, JobState, Origin, control,
+        inspect::{self, JobFilter, JobView, Selection},
+        statistics::{self, KindStanding},
+    },
 };
-
-/// For people. With --json, all.
-const DEFAULT_LIMIT: usize = 50;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -36,6 +40,36 @@ pub enum Command {
     Show { id: Uuid },
     /// Queue jobs again, with a fresh set of attempts
     Retry(Chosen),
+    /// Cancel jobs, also while they run, or mark failed ones as dealt with
+    Cancel(Chosen),
+    /// Add a job for the workers
+    Enqueue {
+        kind: String,
+        /// A JSON object
+        #[arg(long, value_name = "JSON", value_parser = |json: &str| serde_json::from_str::<Box<RawValue>>(json))]
+        args: Option<Box<RawValue>>,
+        /// Not before this time, such as 2026-03-01T09:00:00Z
+        #[arg(long, value_name = "TIME")]
+        run_at: Option<DateTime<Utc>>,
+        /// Not before this much has passed, such as 30s
+        #[arg(long)]
+        delay: Option<Span>,
+        /// Within the organization, higher goes first
+        #[arg(long, allow_negative_numbers = true)]
+        priority: Option<i32>,
+        /// Jobs that share a key run one at a time
+        #[arg(long)]
+        key: Option<String>,
+        /// Add nothing while a job of this kind with this key is unfinished
+        #[arg(long)]
+        unique_key: Option<String>,
+    },
+    /// Each kind's queue, across all organizations
+    Kinds,
+    /// Start no more jobs of a kind; those running finish
+    Pause { kind: String },
+    /// Start them again
+    Resume { kind: String },
 }
 
 #[derive(clap::Args)]
@@ -72,8 +106,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
     match command {
         Command::List { filter, all_orgs, limit } => {
             let selection = Selection { organization: session.scope(all_orgs).await?, ids: None, filter };
-            let limit = limit.map(NonZeroUsize::get).or((!output.json).then_some(DEFAULT_LIMIT));
-            output.list(limit, async |page| inspect::list(pool, &selection, page).await).await
+            output.list(output.screenful(limit), async |page| inspect::list(pool, &selection, page).await).await
         }
         Command::Show { id } => {
             let job = inspect::get(pool, session.reach().await?, id).await?;
@@ -89,7 +122,33 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
                 _ => format!("Queued {} again, for a worker (`habilitalo worker`).", count(retried, "job")),
             })
         }
+        Command::Cancel(chosen) => {
+            let selection = chosen.selection(session).await?;
+            let mut tx = pool.begin().await?;
+            let cancelled = session.app.queue.cancel(&mut tx, &selection).await?;
+            tx.commit().await?;
+            output.result(&json!({ "cancelled": cancelled }), || format!("Cancelled {}.", count(cancelled, "job")))
+        }
+        Command::Enqueue { kind, args, run_at, delay, priority, key, unique_key } => {
+            let origin = Origin::new(session.organization().await?.id);
+            let request = JobRequest { kind, args, run_at, delay, priority, key, unique_key };
+            let jobs = [request.check(&session.app.project.kinds, &origin, None)?];
+            let mut connection = pool.acquire().await?;
+            requests::check_feeds(&mut connection, &jobs).await?;
+            let job = queue::enqueue(&mut connection, &jobs).await?[0];
+            output.result(&job, || format!("Job {} is {}.", job.id, job.state))
+        }
+        Command::Kinds => output.table(&statistics::kinds(pool, &session.app.project.kinds).await?),
+        Command::Pause { kind } => set_paused(session, &kind, true).await,
+        Command::Resume { kind } => set_paused(session, &kind, false).await,
     }
+}
+
+async fn set_paused(session: &Session, name: &str, paused: bool) -> Result<()> {
+    let kind = session.app.project.kinds.get(name).map_err(not_found)?;
+    control::set_paused(&mut *session.pool().acquire().await?, kind, paused).await?;
+    let said = || format!("{name} is {}.", if paused { "paused" } else { "no longer paused" });
+    session.output.result(&json!({ "kind": name, "paused": paused }), said)
 }
 
 fn describe(job: &JobView) -> String {
@@ -142,5 +201,15 @@ impl Tabular for JobView {
         let (created, feed, error) =
             (moment(self.created_at), or_blank(self.feed.as_ref()), or_blank(self.last_error()));
         vec![row![self.id, created, self.organization, self.kind, feed, self.state, self.attempts.len(), error]]
+    }
+}
+
+impl Tabular for KindStanding {
+    const COLUMNS: &[&str] = &["kind", ">waiting", ">running", ">retrying", ">failed", ">oldest", ""];
+    const WHEN_EMPTY: &str = "";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        let (oldest, note) = (format!("{:.0}s", self.oldest_seconds), if self.paused { "paused" } else { "" });
+        vec![row![self.kind, self.waiting, self.running, self.retrying, self.failed, oldest, note]]
     }
 }

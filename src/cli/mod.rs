@@ -6,12 +6,15 @@ mod feeds;
 mod import;
 mod imports;
 mod jobs;
+mod keys;
 mod ledger;
 mod logging;
 mod orgs;
 mod output;
 mod project;
 mod run;
+mod runs;
+mod serve;
 mod session;
 mod worker;
 
@@ -97,10 +100,24 @@ enum DatabaseCommand {
     /// Inspect jobs, and run them again
     #[command(subcommand)]
     Jobs(jobs::Command),
+    /// Inspect, resume and cancel pipeline runs
+    #[command(subcommand)]
+    Runs(runs::Command),
+    /// Schedules, and backfills
+    #[command(subcommand)]
+    Schedules(runs::SchedulesCommand),
+    /// API keys
+    #[command(subcommand)]
+    Keys(keys::Command),
+    /// The key that encrypts stored secrets
+    #[command(subcommand)]
+    SecretKey(keys::SecretKeyCommand),
+    /// Serve the API, work jobs and fire schedules
+    Serve(serve::Args),
     /// Organizations
     #[command(subcommand)]
     Orgs(orgs::Command),
-    /// Work jobs until stopped
+    /// Work jobs and fire schedules
     Worker(worker::Args),
 }
 
@@ -124,7 +141,7 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(global: Global, command: Command, output: Output) -> Result<()> {
-    logging::start(matches!(command, Command::WithDatabase(DatabaseCommand::Worker(_))))?;
+    logging::start(matches!(command, Command::WithDatabase(DatabaseCommand::Worker(_) | DatabaseCommand::Serve(_))))?;
     match command {
         Command::Init { dir } => project::init(&global.project.join(dir.unwrap_or_default()), output),
         Command::Check => project::check(&global.project, output),
@@ -152,6 +169,11 @@ impl DatabaseCommand {
             Self::Movements { feed } => feeds::movements(session, &feed).await,
             Self::Ledger(command) => ledger::run(session, command).await,
             Self::Jobs(command) => jobs::run(session, command).await,
+            Self::Runs(command) => runs::run(session, command).await,
+            Self::Schedules(command) => runs::run_schedules(session, command).await,
+            Self::Keys(command) => keys::run(session, command).await,
+            Self::SecretKey(keys::SecretKeyCommand::Rotate) => keys::rotate_secret_key(session).await,
+            Self::Serve(args) => serve::run(session, args).await,
             Self::Orgs(command) => orgs::run(session, command).await,
             Self::Worker(args) => worker::run(session, args).await,
         }

@@ -1,6 +1,9 @@
 //! Tables for people, JSON for scripts.
 
-use std::io::{BufWriter, Write, stderr, stdout};
+use std::{
+    io::{BufWriter, Write, stderr, stdout},
+    num::NonZeroUsize,
+};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -10,6 +13,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::page::{MAX_PAGE_ITEMS, Page, PageRequest};
 
 const MAX_CELL_CHARS: usize = 100;
+const SCREENFUL: usize = 50;
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -40,6 +44,11 @@ impl Output {
 
     pub fn table<T: Tabular>(self, items: &[T]) -> Result<()> {
         self.result(&items, || table(items))
+    }
+
+    /// For lists with no end: people get the newest few unless they ask for more, and scripts get all.
+    pub fn screenful(self, limit: Option<NonZeroUsize>) -> Option<usize> {
+        limit.map(NonZeroUsize::get).or((!self.json).then_some(SCREENFUL))
     }
 
     /// Prints page after page, in constant memory, up to `limit` items.
@@ -79,16 +88,11 @@ impl Output {
 
 /// Every item of a list.
 pub async fn all<T>(mut page: impl AsyncFnMut(&PageRequest) -> Result<Page<T>>) -> Result<Vec<T>> {
-    let mut request = PageRequest { limit: Some(MAX_PAGE_ITEMS), cursor: None };
-    let mut all = Vec::new();
-    loop {
-        let Page { items, next_cursor } = page(&request).await?;
-        all.extend(items);
-        request.cursor = next_cursor;
-        if request.cursor.is_none() {
-            return Ok(all);
-        }
+    let (mut all, mut request) = (Vec::new(), Some(PageRequest::first()));
+    while let Some(this) = request {
+        request = page(&this).await?.drain_into(&mut all);
     }
+    Ok(all)
 }
 
 pub fn table<T: Tabular>(items: &[T]) -> String {

@@ -3,13 +3,20 @@
 use std::path::Path;
 
 use anyhow::Result;
+use chrono::Utc;
+use indexmap::IndexMap;
 use serde_json::json;
 
 use super::{
     Session,
     output::{Output, count},
 };
-use crate::app::{Project, starter};
+use crate::{
+    app::{Project, starter},
+    pipelines::schedules::Schedule,
+};
+
+const SHOWN_SLOTS: usize = 3;
 
 pub fn init(folder: &Path, output: Output) -> Result<()> {
     let files = starter::write(folder)?;
@@ -31,10 +38,29 @@ pub fn check(folder: &Path, output: Output) -> Result<()> {
     let organizations = project.organizations.len();
     let feeds: usize = project.organizations.values().map(|organization| organization.feeds.len()).sum();
     let (pipelines, kinds) = (project.pipelines.len(), project.kinds.iter().count());
-    let summary = json!({ "ok": true, "organizations": organizations, "feeds": feeds, "pipelines": pipelines, "jobKinds": kinds });
+    let next_times = |schedule: &Schedule| -> Vec<String> {
+        let timetable = schedule.timetable();
+        let slots = timetable.after(Utc::now()).take(SHOWN_SLOTS);
+        slots.map(|slot| slot.with_timezone(&timetable.zone).to_rfc3339()).collect()
+    };
+    let schedules: IndexMap<_, _> =
+        project.schedules.iter().map(|(name, schedule)| (name, next_times(schedule))).collect();
+    let summary = json!({
+        "ok": true, "organizations": organizations, "feeds": feeds, "pipelines": pipelines, "jobKinds": kinds,
+        "schedules": schedules,
+    });
     output.result(&summary, || {
         let counts = [(organizations, "organization"), (feeds, "feed"), (pipelines, "pipeline"), (kinds, "job kind")];
-        format!("No mistakes: {}.", counts.map(|(number, noun)| count(number, noun)).join(", "))
+        let mut text = format!("No mistakes: {}.", counts.map(|(number, noun)| count(number, noun)).join(", "));
+        for ((name, schedule), times) in project.schedules.iter().zip(schedules.values()) {
+            text += &format!(
+                "\n\n{name} next runs {} ({}):\n  {}",
+                schedule.pipeline,
+                schedule.timezone.0,
+                times.join("\n  ")
+            );
+        }
+        text
     })
 }
 

@@ -1,5 +1,7 @@
 //! What a command that uses the database works with.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use sqlx::PgPool;
 
@@ -13,14 +15,14 @@ use crate::{
 };
 
 pub struct Session {
-    pub app: App,
+    pub app: Arc<App>,
     pub output: Output,
     org: Option<String>,
 }
 
 impl Session {
     pub async fn open(project: Project, opening: Opening, org: Option<String>, output: Output) -> Result<Self> {
-        Ok(Self { app: App::open(project, opening).await?, output, org })
+        Ok(Self { app: Arc::new(App::open(project, opening).await?), output, org })
     }
 
     pub fn pool(&self) -> &PgPool {

@@ -4,10 +4,7 @@ use anyhow::Result;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Session;
-use crate::{
-    problem::invalid,
-    queue::{Worker, WorkerOptions},
-};
+use crate::{app::Service, problem::invalid};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,11 +37,15 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         false => app.project.kinds.only(&args.only).map_err(|message| invalid("UNKNOWN_KIND", message))?,
     };
     let mut signals = StopSignals::listen()?;
-    let worker = Worker::start(&app.queue, kinds, WorkerOptions { lease: app.lease, only_runs_of: None }).await?;
-    tracing::info!(worker = worker.id(), "working");
+    let service = Service::start(app, kinds).await?;
+    tracing::info!(worker = service.worker.id(), "working");
     signals.next().await;
+    stop(service, &mut signals).await
+}
+
+pub async fn stop(service: Service, signals: &mut StopSignals) -> Result<()> {
     tracing::info!("finishing the running jobs; a second signal hands them back instead");
-    worker.stop(signals.next()).await?;
+    service.stop(signals.next()).await?;
     tracing::info!("stopped");
     Ok(())
 }

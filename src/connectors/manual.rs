@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{Connector, Context, Manifest, Records, Summary};
 use crate::{
-    declarations::{Fault, decode},
+    declarations::{Fault, check_nesting, decode},
     money::Currency,
     statements::{Movement, Reading, Refusal},
 };
@@ -72,10 +72,12 @@ impl Connector for Manual {
 
     fn read(&self, source: &[u8], context: &Context) -> Result<Box<dyn Records>, Refusal> {
         let text = encoding_rs::UTF_8.decode(source).0;
-        let raws: Vec<Box<RawValue>> = serde_json::from_str(&text).map_err(|error| Refusal {
+        let parsed = check_nesting(text.as_bytes())
+            .and_then(|()| serde_json::from_str(&text).map_err(|error| error.to_string()));
+        let raws: Vec<Box<RawValue>> = parsed.map_err(|cause| Refusal {
             code: "NOT_ENTRIES",
             line: None,
-            message: format!("expected a JSON array of entries: {error}"),
+            message: format!("expected a JSON array of entries: {cause}"),
         })?;
         let entries: Vec<_> = raws.into_iter().map(|raw| (validate(&raw, context), raw)).collect();
         let first_error = (1..).zip(&entries).find_map(|(number, (valid, _))| Some((number, valid.as_ref().err()?)));

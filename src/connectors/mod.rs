@@ -44,9 +44,8 @@ pub struct Context {
     pub options: ReadOptions,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, utoipa::IntoParams, clap::Args)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::Args)]
 #[serde(default, rename_all = "camelCase")]
-#[into_params(parameter_in = Query)]
 pub struct ReadOptions {
     /// Take the readable rows and keep the others as errors, instead of refusing the file
     #[arg(long)]

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 pub use copy::CopyRows;
 pub use ids::OrderedIds;
 use sqlx::{
-    ConnectOptions, Connection, PgPool, Postgres, Transaction,
+    ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres, Transaction,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 pub(crate) use types::text_enum;
@@ -50,16 +50,42 @@ fn pool(options: PgConnectOptions, size: u32) -> PgPool {
         .connect_lazy_with(options)
 }
 
-/// A transaction for work on thousands of rows, found by their keys.
-///
 /// An import grows tables faster than their statistics follow, and the planner would then read them whole.
+macro_rules! bulk_settings {
+    () => {
+        "set local jit = off; set local enable_seqscan = off; set local enable_hashjoin = off;
+         set local enable_mergejoin = off; set local plan_cache_mode = force_custom_plan"
+    };
+}
+
+/// A transaction for work on thousands of rows, found by their keys.
 pub async fn begin_bulk(pool: &PgPool) -> Result<Tx> {
-    let begin = "begin; set local jit = off; set local enable_seqscan = off; set local enable_hashjoin = off;
-                 set local enable_mergejoin = off; set local plan_cache_mode = force_custom_plan";
-    Ok(pool.begin_with(begin).await?)
+    Ok(pool.begin_with(concat!("begin; ", bulk_settings!())).await?)
+}
+
+/// Makes the rest of a transaction like one of [`begin_bulk`].
+pub async fn go_bulk(connection: &mut PgConnection) -> Result<()> {
+    connection.execute(bulk_settings!()).await?;
+    Ok(())
 }
 
 /// A transaction that sees one moment of the database, for answers made of several queries.
 pub async fn begin_snapshot(pool: &PgPool) -> Result<Tx> {
     Ok(pool.begin_with("begin isolation level repeatable read read only").await?)
+}
+
+/// The SQLSTATE of an error that PostgreSQL raised.
+pub fn sqlstate(error: &anyhow::Error) -> Option<String> {
+    Some(error.downcast_ref::<sqlx::Error>()?.as_database_error()?.code()?.into_owned())
+}
+
+/// Whether the database is down, restarting or full, so that the same work may succeed later.
+pub fn is_unreachable(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed))
+        || sqlstate(error).is_some_and(|code| ["08", "53", "57"].iter().any(|class| code.starts_with(class)))
+}
+
+pub async fn ping(pool: &PgPool, patience: Duration) -> Result<()> {
+    tokio::time::timeout(patience, pool.execute("select")).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))?;
+    Ok(())
 }

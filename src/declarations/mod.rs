@@ -60,6 +60,26 @@ pub fn decode<'de, T: Deserialize<'de>>(source: impl Deserializer<'de>) -> Resul
     })
 }
 
+/// Bounds JSON before it is parsed or stored: values that are kept raw escape the parser's own limit.
+pub fn check_nesting(json: &[u8]) -> Result<(), String> {
+    const MAX_DEPTH: i32 = 64;
+    let (mut depth, mut in_string) = (0, false);
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'"', _) => in_string = !in_string,
+            (b'\\', true) => _ = bytes.next(),
+            (b'[' | b'{', false) if depth == MAX_DEPTH => {
+                return Err(format!("it is nested more than {MAX_DEPTH} deep"));
+            }
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth -= 1,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// Serde says: unknown field `a`, expected one of `b`, `c`.
 fn reworded(message: &str) -> String {
     let what = match message {

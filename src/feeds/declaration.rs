@@ -1,5 +1,7 @@
 //! A feed's settings, from YAML, a command or the API.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -14,6 +16,7 @@ use crate::{
     ledger::accounts::{self, Account, AccountName},
     money::Currency,
     problem::{conflict, invalid},
+    secrets::{Secret, Vault},
     statements::AccountKind,
 };
 
@@ -43,6 +46,9 @@ pub struct FeedDeclaration {
     #[serde(default)]
     #[schema(value_type = Object)]
     pub config: Map<String, Value>,
+    /// Stored encrypted, and never shown. Left out of an update, the stored ones stay.
+    #[schema(value_type = Option<BTreeMap<String, String>>, write_only)]
+    pub credentials: Option<BTreeMap<String, Secret>>,
 }
 
 fn default_connector() -> String {
@@ -89,6 +95,7 @@ impl FeedDeclaration {
 /// Makes or updates a feed from checked settings. Only a declaration may change what is declared.
 pub async fn put(
     connection: &mut PgConnection,
+    vault: &Vault,
     organization: OrganizationId,
     name: &Name,
     settings: &FeedDeclaration,
@@ -113,13 +120,15 @@ pub async fn put(
     if account.currency != Some(settings.currency) {
         change_currency(connection, &account, name, settings.currency).await?;
     }
+    let seal = |credentials| vault.seal(&format!("feed {} {name}", organization.0), &serde_json::to_vec(credentials)?);
     sqlx::query(
         "insert into feeds (organization_id, name, connector, account_id, currency, kind, income_account, expense_account,
-                            config, declared)
-         values ($1, $2, $3, $4, $5, $6, coalesce($7, 'income:uncategorized'), coalesce($8, 'expenses:uncategorized'), $9, $10)
+                            config, declared, sealed_credentials)
+         values ($1, $2, $3, $4, $5, $6, coalesce($7, 'income:uncategorized'), coalesce($8, 'expenses:uncategorized'), $9, $10, $11)
          on conflict (organization_id, name) do update set
             (connector, account_id, currency, kind, income_account, expense_account, config, declared) =
-            ($3, $4, $5, $6, excluded.income_account, excluded.expense_account, $9, $10)",
+            ($3, $4, $5, $6, excluded.income_account, excluded.expense_account, $9, $10),
+            sealed_credentials = case when $10 then $11 else coalesce($11, feeds.sealed_credentials) end",
     )
     .bind(organization)
     .bind(&**name)
@@ -131,6 +140,7 @@ pub async fn put(
     .bind(settings.expense_account.as_ref().map(AccountName::as_str))
     .bind(sqlx::types::Json(&settings.config))
     .bind(authority == Authority::Declared)
+    .bind(settings.credentials.as_ref().map(seal).transpose()?)
     .execute(&mut *connection)
     .await?;
     feed::named(connection, organization, name).await

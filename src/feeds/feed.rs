@@ -1,7 +1,7 @@
 //! Stored feeds.
 
 use anyhow::Result;
-use chrono::{DateTime, NaiveDate, Utc};
+use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use sqlx::{FromRow, PgConnection, PgExecutor};
@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::{
-    access::OrganizationId,
+    access::{OrganizationId, organizations},
     connectors::{Context, ReadOptions},
     declarations::unknown,
     ledger::accounts::AccountName,
@@ -68,9 +68,17 @@ impl Feed {
         json!([self.connector, self.currency, self.kind, connector_config(&self.config)])
     }
 
-    pub(super) fn context(&self, today: NaiveDate, options: ReadOptions) -> Context {
+    pub(super) async fn context(&self, db: impl PgExecutor<'_>, options: ReadOptions) -> Result<Context> {
+        let today = organizations::get(db, self.organization_id).await?.today();
         let (config, memory) = (connector_config(&self.config), self.memory.clone());
-        Context { currency: self.currency, kind: self.kind, today, config, memory, options }
+        Ok(Context { currency: self.currency, kind: self.kind, today, config, memory, options })
+    }
+
+    /// Keeps others from changing the account's movements until the transaction ends. Answers its new revision.
+    pub(super) async fn lock_account(&self, connection: &mut PgConnection) -> Result<i64> {
+        let statement = "insert into account_revisions (account_id, organization_id) values ($1, $2)
+                         on conflict (account_id) do update set revision = account_revisions.revision + 1 returning revision";
+        Ok(sqlx::query_scalar(statement).bind(self.account_id).bind(self.organization_id).fetch_one(connection).await?)
     }
 }
 
@@ -114,6 +122,8 @@ pub struct FeedView {
     pub config: Value,
     /// Declared in `pipelines.yaml`, and so read-only elsewhere.
     pub declared: bool,
+    /// They are never shown.
+    pub has_credentials: bool,
     pub imports: i64,
     /// Movements that this feed was the first to bring.
     pub total_entries: i64,
@@ -132,7 +142,7 @@ pub async fn list(
 ) -> Result<Page<FeedView>> {
     let feeds = sqlx::query_as(
         "select f.id, o.name as organization, f.name, connector, a.name as account, account_id, f.currency, kind, config,
-                f.declared, last_sync_at, totals.*
+                f.declared, sealed_credentials is not null as has_credentials, last_sync_at, totals.*
          from feeds f join accounts a on a.id = account_id join organizations o on o.id = f.organization_id, lateral (
             select count(*) as imports, coalesce(sum(staged), 0) as total_entries, coalesce(sum(duplicates), 0) as duplicates,
                    coalesce(sum(case when exists (select from imports again where again.reprocesses = i.id) then 0 else unreadable end
@@ -148,4 +158,9 @@ pub async fn list(
     .fetch_all(db)
     .await?;
     Ok(request.page(feeds, |feed: &FeedView| feed.id))
+}
+
+pub async fn view(db: impl PgExecutor<'_>, feed: &Feed) -> Result<FeedView> {
+    let mut page = list(db, Some(feed.organization_id), Some(&feed.name), &PageRequest::default()).await?;
+    page.items.pop().ok_or_else(|| not_found(format!("there is no feed `{}`", feed.name)))
 }

@@ -21,6 +21,7 @@ use crate::{
 pub(super) struct Import {
     pub id: Uuid,
     pub feed_id: i64,
+    pub connector: String,
     pub name: String,
     pub sha256: [u8; 32],
     #[sqlx(json)]
@@ -71,7 +72,8 @@ impl From<&Refusal> for RefusalView {
 #[serde(rename_all = "camelCase")]
 pub struct ImportView {
     pub import_id: Uuid,
-    pub run_id: Uuid,
+    /// Null once the run has been pruned.
+    pub run_id: Option<Uuid>,
     pub organization: String,
     pub feed: String,
     /// The file's name.

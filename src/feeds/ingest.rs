@@ -7,19 +7,18 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sqlx::{PgConnection, PgPool, types::Json};
+use sqlx::{PgConnection, types::Json};
 use uuid::Uuid;
 
 use super::{
     BATCH_ROWS, Feed, Post, feed,
     imports::{Import, RefusalView},
     plan::{self, Fate, Plan},
-    sources,
-    stage::Batch,
+    sources, stage,
 };
 use crate::{
     connectors::Registry,
-    db,
+    db::{self, Tx},
     problem::conflict,
     queue::{self, Attempt, Job, NewJob, Outcome, Placement},
     statements::Refusal,
@@ -36,7 +35,7 @@ impl Job for Ingest {
     const KIND: &str = "feed.ingest";
     type Needs = Registry;
 
-    /// A plan holds only while nothing else adds to the account.
+    /// In the order asked, and without making one another plan again.
     fn placement(&self) -> Placement {
         Placement { key: Some(format!("account {}", self.account)), feed: Some(self.feed.clone()) }
     }
@@ -49,40 +48,39 @@ impl Job for Ingest {
         }
         let feed = feed::get(pool, import.feed_id).await?;
         let source = sources::load(pool, feed.organization_id, &import.sha256).await?;
-        let planned = plan::make(pool, connectors, &feed, source, import.options).await?;
+        let planned =
+            plan::read(connectors, &import.connector, feed.context(pool, import.options).await?, source).await?;
         let reads_as_before = |plan: &Plan| {
             import.row_count == Some(plan.rows.len() as i32)
                 && import.summary.as_ref().is_some_and(|before| before.layout == plan.records.summary().layout)
         };
-        if feed.account_id != self.account
-            || import.staged_through > 0 && !planned.as_deref().is_ok_and(reads_as_before)
-        {
+        if import.staged_through > 0 && !planned.as_ref().is_ok_and(reads_as_before) {
             let message =
                 "the feed's settings changed during this import; put them back and retry, or import the file again";
             return Err(conflict("FEED_CHANGED", message));
         }
-        let plan = match planned {
+        let mut plan = match planned {
             Ok(plan) => plan,
-            Err(refusal) => return refuse(attempt, &import, &feed, &refusal).await,
+            Err(refusal) => return refuse(attempt, pool.begin().await?, &import, &feed, &refusal).await,
         };
-        if let Some(refusal) = changed_reading(pool, &import, &plan).await? {
-            return refuse(attempt, &import, &feed, &refusal).await;
-        }
         let mut start = usize::try_from(import.staged_through)?;
+        let mut planned_for = None;
         loop {
-            let end = plan.rows.len().min(start + BATCH_ROWS);
-            let batch = Batch::build(&plan, start..end, &feed, import.id)?;
             let mut tx = db::begin_bulk(pool).await?;
-            if start == 0 {
-                record_reading(&mut tx, &import, &feed, &plan).await?;
+            let revision = feed.lock_account(&mut tx).await?;
+            if planned_for.replace(revision + 1) != Some(revision) {
+                plan = plan.decide(&mut tx, &feed).await?;
             }
-            batch.write(&mut tx).await?;
+            if start == 0
+                && let Some(refusal) = changed_reading(&mut tx, &import, &plan).await?
+            {
+                return refuse(attempt, tx, &import, &feed, &refusal).await;
+            }
+            let end = plan.rows.len().min(start + BATCH_ROWS);
+            stage::write(&mut tx, &plan, start..end, &feed, import.id).await?;
             let post = Post { import: import.id, feed: feed.name.clone(), through: end.try_into()? };
             queue::enqueue(&mut tx, &[NewJob::of(&post, &attempt.origin)?]).await?;
             if end == plan.rows.len() {
-                let touch =
-                    sqlx::query("update feeds set last_sync_at = now(), memory = coalesce($2, memory) where id = $1");
-                touch.bind(feed.id).bind(plan.records.summary().memory).execute(&mut *tx).await?;
                 return attempt.commit(tx, Outcome::Done(None)).await;
             }
             attempt.checkpoint(tx).await?;
@@ -91,20 +89,8 @@ impl Job for Ingest {
     }
 }
 
-async fn record_reading(connection: &mut PgConnection, import: &Import, feed: &Feed, plan: &Plan) -> Result<()> {
-    sqlx::query("update imports set feed_settings = $2, summary = $3, row_count = $4, refusal = null where id = $1")
-        .bind(import.id)
-        .bind(feed.reading_settings())
-        .bind(Json(plan.records.summary()))
-        .bind(i32::try_from(plan.rows.len())?)
-        .execute(connection)
-        .await?;
-    Ok(())
-}
-
 /// The job fails with it, so that it stays in sight. Retrying the job reads the source again.
-async fn refuse(attempt: &Attempt, import: &Import, feed: &Feed, refusal: &Refusal) -> Result<Outcome> {
-    let mut tx = attempt.pool().begin().await?;
+async fn refuse(attempt: &Attempt, mut tx: Tx, import: &Import, feed: &Feed, refusal: &Refusal) -> Result<Outcome> {
     let update = sqlx::query("update imports set feed_settings = $2, refusal = $3 where id = $1");
     update
         .bind(import.id)
@@ -116,8 +102,8 @@ async fn refuse(attempt: &Attempt, import: &Import, feed: &Feed, refusal: &Refus
 }
 
 /// When reprocessing, a row that was taken before must not come out as another movement.
-async fn changed_reading(pool: &PgPool, import: &Import, plan: &Plan) -> Result<Option<Refusal>> {
-    if import.reprocesses.is_none() || import.staged_through > 0 {
+async fn changed_reading(connection: &mut PgConnection, import: &Import, plan: &Plan) -> Result<Option<Refusal>> {
+    if import.reprocesses.is_none() {
         return Ok(None);
     }
     let taken = sqlx::query_scalar(
@@ -125,7 +111,7 @@ async fn changed_reading(pool: &PgPool, import: &Import, plan: &Plan) -> Result<
             select $1::uuid union all select reprocesses from imports join earlier using (id) where reprocesses is not null)
          select line from source_rows where import_id = any (array(table earlier)) and movement_id is not null",
     );
-    let taken: HashSet<i32> = taken.bind(import.reprocesses).fetch_all(pool).await?.into_iter().collect();
+    let taken: HashSet<i32> = taken.bind(import.reprocesses).fetch_all(connection).await?.into_iter().collect();
     let new_rows = plan.rows.iter().filter(|row| matches!(row.fate, Fate::New { .. }));
     let changed =
         new_rows.map(|row| plan.records.record(row.index as usize).0).find(|&line| taken.contains(&(line as i32)));

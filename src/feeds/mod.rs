@@ -21,7 +21,7 @@ mod sync;
 pub mod verify;
 
 pub use declaration::{Authority, FeedDeclaration, put, undeclare_all};
-pub use feed::{Feed, FeedView, list, named};
+pub use feed::{Feed, FeedView, list, named, view};
 pub use ingest::Ingest;
 pub use post::Post;
 pub use sources::Source;

@@ -1,15 +1,12 @@
 //! The fate of each row of a source. An import and its preview follow the same plan.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use chrono::NaiveDate;
 use futures_util::TryStreamExt;
 use rust_decimal::Decimal;
-use sqlx::PgPool;
+use sqlx::PgConnection;
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
@@ -19,8 +16,7 @@ use super::{
     matching::{Incoming, Known, Match, match_day},
 };
 use crate::{
-    access::organizations,
-    connectors::{ReadOptions, Records, Registry},
+    connectors::{Context, Records, Registry},
     db::{self, text_enum},
     problem::invalid,
     statements::{Movement, Reading, Refusal},
@@ -99,39 +95,30 @@ struct Named {
     amount: Decimal,
 }
 
-/// Reads a source and matches it against the account as it is now.
-pub async fn make(
-    pool: &PgPool,
+/// Reads a source. Its rows have no fate until [`Plan::decide`].
+pub async fn read(
     connectors: &Registry,
-    feed: &Feed,
+    connector: &str,
+    context: Context,
     source: Vec<u8>,
-    options: ReadOptions,
-) -> Result<Result<Arc<Plan>, Refusal>> {
-    let connector = connectors.get(&feed.connector).map_err(|message| invalid("UNKNOWN_CONNECTOR", message))?.clone();
-    let context = feed.context(organizations::get(pool, feed.organization_id).await?.today(), options);
-    let mut plan = match spawn_blocking(move || connector.read(&source, &context).map(Plan::undecided)).await? {
-        Ok(plan) => plan,
-        Err(refusal) => return Ok(Err(refusal)),
-    };
-    let (known, named) = load_known(pool, feed, &plan).await?;
-    let account = feed.account_id;
-    let decided = spawn_blocking(move || {
-        plan.decide(account, &known, named);
-        Arc::new(plan)
-    });
-    Ok(Ok(decided.await?))
+) -> Result<Result<Plan, Refusal>> {
+    let connector = connectors.get(connector).map_err(|message| invalid("UNKNOWN_CONNECTOR", message))?.clone();
+    Ok(spawn_blocking(move || connector.read(&source, &context).map(Plan::undecided)).await?)
 }
 
-async fn load_known(pool: &PgPool, feed: &Feed, plan: &Plan) -> Result<(Vec<Known>, HashMap<String, Named>)> {
+async fn load_known(
+    connection: &mut PgConnection,
+    feed: &Feed,
+    plan: &Plan,
+) -> Result<(Vec<Known>, HashMap<String, Named>)> {
     let dates: Vec<NaiveDate> = plan.rows.chunk_by(|a, b| a.date == b.date).map(|day| day[0].date).collect();
     let ids_decide = plan.records.ids_decide();
-    let mut tx = db::begin_bulk(pool).await?;
     let known = sqlx::query_as(
         "select id, date, amount, hash, sequence,
                 $4 and exists (select from source_ids where movement_id = m.id and feed_id = $3) as has_id
          from movements m where account_id = $1 and date = any ($2) and voided_at is null order by date",
     );
-    let known = known.bind(feed.account_id).bind(dates).bind(feed.id).bind(ids_decide).fetch(&mut *tx);
+    let known = known.bind(feed.account_id).bind(dates).bind(feed.id).bind(ids_decide).fetch(&mut *connection);
     let known = known.try_collect().await?;
     let mut named = HashMap::new();
     if ids_decide {
@@ -143,11 +130,10 @@ async fn load_known(pool: &PgPool, feed: &Feed, plan: &Plan) -> Result<(Vec<Know
         .bind(feed.id)
         .bind(feed.account_id)
         .bind(ids)
-        .fetch_all(&mut *tx)
+        .fetch_all(&mut *connection)
         .await?;
         named.extend(found.into_iter().map(|(source_id, id, date, amount)| (source_id, Named { id, date, amount })));
     }
-    tx.commit().await?;
     Ok((known, named))
 }
 
@@ -173,8 +159,19 @@ impl Plan {
         Self { records, rows }
     }
 
+    /// Matches the rows against the account as it is now.
+    pub async fn decide(mut self, connection: &mut PgConnection, feed: &Feed) -> Result<Self> {
+        let (known, named) = load_known(connection, feed, &self).await?;
+        let account = feed.account_id;
+        let decided = spawn_blocking(move || {
+            self.match_rows(account, &known, named);
+            self
+        });
+        Ok(decided.await?)
+    }
+
     /// `known` is in order of date.
-    fn decide(&mut self, account: Uuid, known: &[Known], mut named: HashMap<String, Named>) {
+    fn match_rows(&mut self, account: Uuid, known: &[Known], mut named: HashMap<String, Named>) {
         let records = &*self.records;
         let mut hasher = Hasher::new(account);
         let mut new_ids = db::OrderedIds::new();

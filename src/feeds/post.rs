@@ -60,7 +60,7 @@ impl Job for Post {
             let end = self.through.min(import.posted_through + BATCH_ROWS as i32);
             if end > import.posted_through {
                 let feed = feed::get(&mut *tx, import.feed_id).await?;
-                let source_type = connectors.get(&feed.connector).map_err(anyhow::Error::msg)?.source_type();
+                let source_type = connectors.get(&import.connector).map_err(anyhow::Error::msg)?.source_type();
                 let movements = unposted(&mut tx, &import, end).await?;
                 let posted = book(&mut tx, &mut journal, &feed, source_type, &movements).await?;
                 record_progress(&mut tx, import.id, end, posted).await?;

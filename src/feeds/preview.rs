@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     connectors::{ReadOptions, Registry},
+    db,
     statements::Reading,
 };
 
@@ -57,12 +58,13 @@ pub async fn preview(
     options: ReadOptions,
 ) -> Result<Preview> {
     let mut preview = Preview { name: source.name, ..Preview::default() };
-    match plan::make(pool, connectors, feed, source.bytes, options).await? {
+    match plan::read(connectors, &feed.connector, feed.context(pool, options).await?, source.bytes).await? {
         Err(refusal) => {
             preview.refusal = Some((&refusal).into());
             preview.counts.errors = 1;
         }
         Ok(plan) => {
+            let plan = plan.decide(&mut *db::begin_bulk(pool).await?, feed).await?;
             let summary = plan.records.summary();
             (preview.proven, preview.described, preview.layout) =
                 (summary.proven, Some(summary.described), summary.layout);

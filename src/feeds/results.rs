@@ -5,7 +5,7 @@ use chrono::NaiveDate;
 use rust_decimal::Decimal;
 use serde::Serialize;
 use serde_json::value::RawValue;
-use sqlx::{FromRow, PgExecutor, types::Json};
+use sqlx::{FromRow, PgConnection, PgExecutor, types::Json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -63,6 +63,14 @@ pub async fn rows(db: impl PgExecutor<'_>, import: &ImportView, request: &PageRe
     .fetch_all(db)
     .await?;
     Ok(request.page(rows, |row: &SourceRow| row.position))
+}
+
+pub async fn all_rows(connection: &mut PgConnection, import: &ImportView) -> Result<Vec<SourceRow>> {
+    let (mut all, mut request) = (Vec::new(), Some(PageRequest::first()));
+    while let Some(this) = request {
+        request = rows(&mut *connection, import, &this).await?.drain_into(&mut all);
+    }
+    Ok(all)
 }
 
 #[derive(Debug, Default, Serialize, ToSchema)]

@@ -21,8 +21,13 @@ pub struct Source {
 
 impl Source {
     pub fn new(name: &str, bytes: Vec<u8>) -> Self {
-        let name = name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect();
-        Self { name, sha256: Sha256::digest(&bytes).into(), bytes }
+        let mut source = Self { name: String::new(), sha256: Sha256::digest(&bytes).into(), bytes };
+        source.rename(name);
+        source
+    }
+
+    pub fn rename(&mut self, name: &str) {
+        self.name = name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect();
     }
 
     pub fn read(path: &Path) -> Result<Self> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use sqlx::PgConnection;
+use sqlx::{PgConnection, types::Json};
 use uuid::Uuid;
 
 use super::{
@@ -36,7 +36,34 @@ impl Counts {
     }
 }
 
-pub struct Batch {
+/// The account must be locked, and the plan decided since it last changed.
+pub async fn write(
+    connection: &mut PgConnection,
+    plan: &Plan,
+    positions: Range<usize>,
+    feed: &Feed,
+    import: Uuid,
+) -> Result<()> {
+    if positions.start == 0 {
+        sqlx::query(
+            "update imports set feed_settings = $2, summary = $3, row_count = $4, refusal = null where id = $1",
+        )
+        .bind(import)
+        .bind(feed.reading_settings())
+        .bind(Json(plan.records.summary()))
+        .bind(i32::try_from(plan.rows.len())?)
+        .execute(&mut *connection)
+        .await?;
+    }
+    Batch::build(plan, positions.clone(), feed, import)?.write(connection).await?;
+    if positions.end == plan.rows.len() {
+        let touch = sqlx::query("update feeds set last_sync_at = now(), memory = coalesce($2, memory) where id = $1");
+        touch.bind(feed.id).bind(plan.records.summary().memory).execute(connection).await?;
+    }
+    Ok(())
+}
+
+struct Batch {
     import: Uuid,
     through: i32,
     counts: Counts,
@@ -46,7 +73,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn build(plan: &Plan, positions: Range<usize>, feed: &Feed, import: Uuid) -> Result<Self> {
+    fn build(plan: &Plan, positions: Range<usize>, feed: &Feed, import: Uuid) -> Result<Self> {
         let mut batch = Self {
             import,
             through: positions.end.try_into()?,
@@ -88,7 +115,7 @@ impl Batch {
         Ok(batch)
     }
 
-    pub async fn write(self, connection: &mut PgConnection) -> Result<()> {
+    async fn write(self, connection: &mut PgConnection) -> Result<()> {
         self.movements.send(connection).await?;
         self.source_ids.send(connection).await?;
         self.rows.send(connection).await?;

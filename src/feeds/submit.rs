@@ -9,14 +9,20 @@ use uuid::Uuid;
 use super::{
     Feed, Ingest, Post, Source, feed,
     imports::{self, Import},
+    plan,
+    results::{self, IngestResult},
+    stage,
 };
 use crate::{
     access::OrganizationId,
-    connectors::ReadOptions,
+    connectors::{ReadOptions, Registry, manual},
+    db,
     pipelines::{Pipeline, runs},
-    problem::conflict,
+    problem::{ProblemKind, conflict, invalid},
     queue::{self, Job, NewJob, Origin},
 };
+
+const MAX_ENTRIES: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -34,37 +40,81 @@ pub async fn submit(
     options: ReadOptions,
 ) -> Result<Submitted> {
     source.store(connection, feed.organization_id).await?;
-    let new = NewImport { name: &source.name, sha256: &source.sha256, options, reprocesses: None };
-    new.queue(connection, origin, feed).await
+    NewImport::of(source, &feed.connector, options).queue(connection, origin, feed).await
+}
+
+/// Stages manual entries in this very transaction, so that the caller learns each one's fate. Posting is queued.
+pub async fn enter(
+    connection: &mut PgConnection,
+    connectors: &Registry,
+    origin: &Origin,
+    feed: &Feed,
+    source: Source,
+) -> Result<(Submitted, IngestResult)> {
+    let options = ReadOptions { partial: true, ..ReadOptions::default() };
+    let context = feed.context(&mut *connection, options).await?;
+    let plan = plan::read(connectors, manual::ID, context, source.bytes.clone()).await?;
+    let plan = plan.map_err(|refusal| invalid(refusal.code, refusal.to_string()))?;
+    if plan.rows.len() > MAX_ENTRIES {
+        return Err(
+            ProblemKind::TooLarge.error("TOO_MANY_ENTRIES", format!("a request has up to {MAX_ENTRIES} entries"))
+        );
+    }
+    db::go_bulk(connection).await?;
+    source.store(connection, feed.organization_id).await?;
+    feed.lock_account(connection).await?;
+    let plan = plan.decide(connection, feed).await?;
+    let new = NewImport::of(&source, manual::ID, options);
+    let post = Post { import: new.id, feed: feed.name.clone(), through: plan.rows.len().try_into()? };
+    let submitted = new.insert(connection, origin, feed, &post).await?;
+    stage::write(connection, &plan, 0..plan.rows.len(), feed, submitted.import_id).await?;
+    let import = imports::view(&mut *connection, None, submitted.import_id).await?;
+    Ok((submitted, IngestResult::of(&results::all_rows(connection, &import).await?)))
 }
 
 struct NewImport<'a> {
+    id: Uuid,
+    connector: &'a str,
     name: &'a str,
     sha256: &'a [u8; 32],
     options: ReadOptions,
     reprocesses: Option<Uuid>,
 }
 
-impl NewImport<'_> {
+impl<'a> NewImport<'a> {
+    fn of(source: &'a Source, connector: &'a str, options: ReadOptions) -> Self {
+        Self { id: Uuid::now_v7(), connector, name: &source.name, sha256: &source.sha256, options, reprocesses: None }
+    }
+
     async fn queue(self, connection: &mut PgConnection, origin: &Origin, feed: &Feed) -> Result<Submitted> {
-        let import_id = Uuid::now_v7();
-        let job = Ingest { import: import_id, feed: feed.name.clone(), account: feed.account_id };
-        let run_id = in_a_run(connection, origin, "import", &job).await?;
+        let job = Ingest { import: self.id, feed: feed.name.clone(), account: feed.account_id };
+        self.insert(connection, origin, feed, &job).await
+    }
+
+    async fn insert(
+        self,
+        connection: &mut PgConnection,
+        origin: &Origin,
+        feed: &Feed,
+        first: &impl Job,
+    ) -> Result<Submitted> {
+        let run_id = in_a_run(connection, origin, "import", first).await?;
         sqlx::query(
-            "insert into imports (id, organization_id, feed_id, run_id, name, sha256, options, reprocesses)
-             values ($1, $2, $3, $4, $5, $6, $7, $8)",
+            "insert into imports (id, organization_id, feed_id, run_id, connector, name, sha256, options, reprocesses)
+             values ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
         )
-        .bind(import_id)
+        .bind(self.id)
         .bind(feed.organization_id)
         .bind(feed.id)
         .bind(run_id)
+        .bind(self.connector)
         .bind(self.name)
         .bind(self.sha256)
         .bind(Json(self.options))
         .bind(self.reprocesses)
         .execute(connection)
         .await?;
-        Ok(Submitted { import_id, run_id })
+        Ok(Submitted { import_id: self.id, run_id })
     }
 }
 
@@ -79,6 +129,7 @@ async fn in_a_run<J: Job>(connection: &mut PgConnection, origin: &Origin, pipeli
 /// Rows that could not be posted are posted again. A source that was refused, or had unreadable rows, is read again
 /// with the feed's present settings, as a new import in which the rows taken before are duplicates.
 pub async fn reprocess(connection: &mut PgConnection, origin: &Origin, id: Uuid) -> Result<Submitted> {
+    sqlx::query("select from imports where id = $1 for no key update").bind(id).execute(&mut *connection).await?;
     let view = imports::view(&mut *connection, Some(origin.organization), id).await?;
     let refuse = |why: String| Err(conflict("NOTHING_TO_REPROCESS", format!("import {id} {why}")));
     if view.state == imports::ImportState::Running {
@@ -102,7 +153,8 @@ pub async fn reprocess(connection: &mut PgConnection, origin: &Origin, id: Uuid)
     if let Some(again) = view.reprocessed_by {
         return refuse(format!("was reprocessed as {again}"));
     }
-    let new = NewImport { name: &import.name, sha256: &import.sha256, options: import.options, reprocesses: Some(id) };
+    let Import { connector, name, sha256, options, .. } = &import;
+    let new = NewImport { id: Uuid::now_v7(), connector, name, sha256, options: *options, reprocesses: Some(id) };
     new.queue(connection, origin, &feed).await
 }
 

@@ -18,6 +18,7 @@ use crate::{
 text_enum!(Side { Debit = "debit", Credit = "credit" });
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams, clap::Args)]
+#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct EntryFilter {
     /// Only entries with a line in this account

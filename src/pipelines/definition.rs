@@ -12,7 +12,7 @@ use crate::{
     queue::{Job, Kinds, Overrides, Placement, RetryOverrides},
 };
 
-const MAX_STEPS: usize = 500;
+pub(super) const MAX_STEPS: usize = 500;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -143,6 +143,9 @@ pub async fn named(connection: &mut PgConnection, name: &str) -> Result<Pipeline
     if let Some(Json(steps)) = steps.fetch_optional(&mut *connection).await? {
         return Ok(Pipeline { name: name.to_owned(), steps });
     }
-    let known: Vec<String> = sqlx::query_scalar("select name from pipelines order by 1").fetch_all(connection).await?;
-    Err(not_found(unknown("pipeline", name, known.iter().map(String::as_str))))
+    Err(not_found(unknown("pipeline", name, names(connection).await?.iter().map(String::as_str))))
+}
+
+pub async fn names(connection: &mut PgConnection) -> Result<Vec<String>> {
+    Ok(sqlx::query_scalar("select name from pipelines order by 1").fetch_all(connection).await?)
 }

@@ -2,7 +2,10 @@
 
 mod advance;
 mod definition;
+mod http_job;
 pub mod runs;
+pub mod schedules;
 
 pub use advance::on_jobs_changed;
-pub use definition::{Pipeline, PipelineDeclaration, Step, named, store};
+pub use definition::{Pipeline, PipelineDeclaration, Step, named, names, store};
+pub use http_job::HttpJob;

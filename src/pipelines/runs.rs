@@ -1,4 +1,4 @@
-//! Starting pipeline runs and looking at them.
+//! Starting, steering and looking at pipeline runs.
 
 use std::collections::BTreeSet;
 
@@ -6,13 +6,26 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, PgConnection, PgExecutor};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
-use super::{Pipeline, advance::advance};
-use crate::{access::OrganizationId, db::text_enum, problem::not_found, queue::Origin};
+use super::{Pipeline, advance::advance, definition::MAX_STEPS};
+use crate::{
+    access::OrganizationId,
+    db::text_enum,
+    page::{Page, PageRequest},
+    problem::{conflict, not_found},
+    queue::{
+        JobState, Origin, Queue,
+        inspect::{JobFilter, Selection},
+    },
+};
 
-text_enum!(RunState { Running = "running", Succeeded = "succeeded", Failed = "failed", Cancelled = "cancelled" });
+const KEPT_DAYS: i32 = 30;
+
+text_enum!(RunState {
+/// For the schedule's run before it.
+Waiting = "waiting", Running = "running", Succeeded = "succeeded", Failed = "failed", Cancelled = "cancelled" });
 
 text_enum!(StepState {
     Waiting = "waiting",
@@ -31,6 +44,9 @@ pub struct RunView {
     pub organization: String,
     pub pipeline: String,
     pub state: RunState,
+    pub schedule: Option<String>,
+    /// The time of the schedule that it stands for.
+    pub slot: Option<DateTime<Utc>>,
     pub trace_id: String,
     pub requested_by: Option<String>,
     pub created_at: DateTime<Utc>,
@@ -53,23 +69,113 @@ pub struct StepView {
 
 /// Starts a run, and with it the steps that need no other.
 pub async fn start(connection: &mut PgConnection, pipeline: &Pipeline, origin: &Origin) -> Result<Uuid> {
-    let id = Uuid::now_v7();
-    sqlx::query(
-        "with run as (insert into runs (id, organization_id, pipeline, trace_id, requested_by) values ($1, $2, $3, $4, $5))
-         insert into run_steps (organization_id, run_id, name, position, definition, state)
-         select $2, $1, step ->> 'name', position, step, 'waiting'
-         from json_array_elements($6::json) with ordinality as steps (step, position)",
-    )
-    .bind(id)
-    .bind(origin.organization)
-    .bind(&pipeline.name)
-    .bind(origin.trace_id)
-    .bind(&origin.user)
-    .bind(serde_json::to_string(&pipeline.steps)?)
-    .execute(&mut *connection)
-    .await?;
-    advance(connection, id, &BTreeSet::new()).await?;
+    let id = create(connection, pipeline, None, &[(origin.clone(), None)]).await?[0];
+    begin(connection, id).await?;
     Ok(id)
+}
+
+/// Makes runs that wait for [`begin`], each with its origin and slot. Answers those whose slot was free.
+pub(super) async fn create(
+    connection: &mut PgConnection,
+    pipeline: &Pipeline,
+    schedule: Option<&str>,
+    wanted: &[(Origin, Option<DateTime<Utc>>)],
+) -> Result<Vec<Uuid>> {
+    let rows = wanted
+        .iter()
+        .map(|(origin, slot)| (Uuid::now_v7(), origin.organization, origin.trace_id, origin.user.clone(), *slot));
+    let (ids, organizations, traces, users, slots): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = rows.collect();
+    Ok(sqlx::query_scalar(
+        "with made as (
+            insert into runs (id, organization_id, trace_id, requested_by, slot, pipeline, schedule, state)
+            select *, $6, $7, 'waiting' from unnest($1::uuid[], $2::bigint[], $3::uuid[], $4::text[], $5::timestamptz[])
+            on conflict do nothing returning id, organization_id),
+         steps as (
+            insert into run_steps (organization_id, run_id, name, position, definition, state)
+            select organization_id, id, step ->> 'name', position, step, 'waiting'
+            from made, json_array_elements($8::json) with ordinality as steps (step, position))
+         select id from made",
+    )
+    .bind(ids)
+    .bind(organizations)
+    .bind(traces)
+    .bind(users)
+    .bind(slots)
+    .bind(&pipeline.name)
+    .bind(schedule)
+    .bind(serde_json::to_string(&pipeline.steps)?)
+    .fetch_all(connection)
+    .await?)
+}
+
+pub(super) async fn begin(connection: &mut PgConnection, run: Uuid) -> Result<()> {
+    let begun = sqlx::query("update runs set state = 'running' where id = $1 and state = 'waiting'");
+    match begun.bind(run).execute(&mut *connection).await?.rows_affected() {
+        0 => Ok(()),
+        _ => advance(connection, run, &BTreeSet::new()).await,
+    }
+}
+
+fn jobs_of(run: Uuid, state: JobState) -> Selection {
+    Selection {
+        filter: JobFilter { run: Some(run), state: Some(state), ..JobFilter::default() },
+        ..Selection::default()
+    }
+}
+
+/// Queues the run's failed and cancelled jobs again. The steps that succeeded are not repeated.
+pub async fn resume(
+    queue: &Queue,
+    connection: &mut PgConnection,
+    organization: Option<OrganizationId>,
+    id: Uuid,
+) -> Result<RunView> {
+    let run = get(&mut *connection, organization, id).await?;
+    let mut revived = 0;
+    for state in [JobState::Failed, JobState::Cancelled] {
+        revived += queue.retry(connection, &jobs_of(id, state)).await?;
+    }
+    if revived == 0 {
+        return Err(conflict(
+            "NOTHING_TO_RESUME",
+            format!("run {id} is {}, with no failed or cancelled job", run.state),
+        ));
+    }
+    get(connection, organization, id).await
+}
+
+pub async fn cancel(
+    queue: &Queue,
+    connection: &mut PgConnection,
+    organization: Option<OrganizationId>,
+    id: Uuid,
+) -> Result<RunView> {
+    // A step that ends meanwhile starts the next, whose job the following round finds.
+    for _ in 0..=MAX_STEPS {
+        let run = get(&mut *connection, organization, id).await?;
+        match run.state {
+            RunState::Succeeded => return Err(conflict("RUN_SUCCEEDED", format!("run {id} has already succeeded"))),
+            RunState::Failed | RunState::Cancelled => return Ok(run),
+            // Begun only to be cancelled in this transaction, so that it has jobs to resume from.
+            RunState::Waiting => begin(connection, id).await?,
+            RunState::Running => {
+                for state in [JobState::Waiting, JobState::Retrying, JobState::Running] {
+                    queue.cancel(connection, &jobs_of(id, state)).await?;
+                }
+            }
+        }
+    }
+    get(connection, organization, id).await
+}
+
+/// Forgets old runs that need nobody's attention, once their jobs have been pruned.
+pub async fn prune(db: impl PgExecutor<'_>) -> Result<()> {
+    let statement = "delete from runs where id = any (array(
+                        select id from runs where state in ('succeeded', 'cancelled')
+                        and finished_at < now() - make_interval(days => $1)
+                        and not exists (select from all_jobs where run_id = runs.id) limit 50000 for update skip locked))";
+    sqlx::query(statement).bind(KEPT_DAYS).execute(db).await?;
+    Ok(())
 }
 
 /// Records that the command with this worker waits for the run.
@@ -87,15 +193,60 @@ pub async fn abandoned(db: impl PgExecutor<'_>) -> Result<Vec<(Uuid, Organizatio
     Ok(sqlx::query_as(statement).fetch_all(db).await?)
 }
 
+#[derive(Clone, Debug, Default, Deserialize, IntoParams, clap::Args)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct RunFilter {
+    /// Only runs in this state
+    #[arg(long)]
+    pub state: Option<RunState>,
+    /// Only runs of this pipeline
+    #[arg(long)]
+    pub pipeline: Option<String>,
+    /// Only runs that this schedule started
+    #[arg(long)]
+    pub schedule: Option<String>,
+}
+
+macro_rules! select_runs {
+    ($condition:literal) => {
+        concat!(
+            "select id, (select name from organizations o where o.id = organization_id) as organization, pipeline, state,
+                    schedule, slot, replace(trace_id::text, '-', '') as trace_id, requested_by, created_at, finished_at,
+                    (select json_agg(json_build_object(
+                        'name', name, 'job', definition -> 'job', 'needs', definition -> 'needs', 'state', s.state,
+                        'startedAt', started_at, 'finishedAt', s.finished_at) order by position)
+                     from run_steps s where run_id = runs.id) as steps
+             from runs where ($1::bigint is null or organization_id = $1) and ",
+            $condition
+        )
+    };
+}
+
 pub async fn get(db: impl PgExecutor<'_>, organization: Option<OrganizationId>, id: Uuid) -> Result<RunView> {
-    let run = sqlx::query_as(
-        "select id, (select name from organizations o where o.id = organization_id) as organization, pipeline, state,
-                replace(trace_id::text, '-', '') as trace_id, requested_by, created_at, finished_at,
-                (select json_agg(json_build_object(
-                    'name', name, 'job', definition -> 'job', 'needs', definition -> 'needs', 'state', s.state,
-                    'startedAt', started_at, 'finishedAt', s.finished_at) order by position)
-                 from run_steps s where run_id = runs.id) as steps
-         from runs where id = $1 and organization_id = coalesce($2, organization_id)",
-    );
-    run.bind(id).bind(organization).fetch_optional(db).await?.ok_or_else(|| not_found(format!("there is no run {id}")))
+    let run = sqlx::query_as(select_runs!("id = $2")).bind(organization).bind(id).fetch_optional(db).await?;
+    run.ok_or_else(|| not_found(format!("there is no run {id}")))
+}
+
+/// Newest first.
+pub async fn list(
+    db: impl PgExecutor<'_>,
+    organization: Option<OrganizationId>,
+    filter: &RunFilter,
+    request: &PageRequest,
+) -> Result<Page<RunView>> {
+    let runs = sqlx::query_as(select_runs!(
+        "($2::text is null or state = $2) and ($3::text is null or pipeline = $3) and ($4::text is null or schedule = $4)
+         and ($5::uuid is null or id < $5) order by id desc limit $6"
+    ))
+    .bind(organization)
+    .bind(filter.state)
+    .bind(&filter.pipeline)
+    .bind(&filter.schedule)
+    .bind(request.after::<Uuid>()?)
+    .bind(request.rows()?)
+    .persistent(false)
+    .fetch_all(db)
+    .await?;
+    Ok(request.page(runs, |run: &RunView| run.id))
 }

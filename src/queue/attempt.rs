@@ -28,7 +28,13 @@ pub enum Outcome {
     /// Too early. This does not count as an attempt.
     Snooze(Duration),
     /// Already stored by [`Attempt::commit`].
-    Committed,
+    Committed { failed: bool },
+}
+
+impl Outcome {
+    pub(super) fn is_failure(&self) -> bool {
+        matches!(self, Self::Retry { .. } | Self::Fail(_) | Self::Committed { failed: true })
+    }
 }
 
 /// Names one claim of one job. Whatever is written under a lease that has ended is rolled back.
@@ -59,17 +65,22 @@ impl Attempt {
         self.lease.id
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.policy.timeout
+    }
+
     pub fn pool(&self) -> &PgPool {
         &self.queue.pool
     }
 
     /// Commits the handler's writes together with the job's outcome.
     pub async fn commit(&self, mut tx: Tx, outcome: Outcome) -> Result<Outcome> {
+        let failed = outcome.is_failure();
         let settlements = Vec::from_iter(self.settlement(outcome));
         ensure!(self.queue.settle(&mut tx, &settlements).await? == 1, LEASE_LOST);
         tx.commit().await?;
-        settlements.iter().for_each(|settlement| settlement.verdict.log(&self.kind));
-        Ok(Outcome::Committed)
+        settlements.iter().for_each(|settlement| self.log(&settlement.verdict));
+        Ok(Outcome::Committed { failed })
     }
 
     /// Commits a part of the job's work, which a later attempt must be able to continue from.
@@ -83,9 +94,21 @@ impl Attempt {
         Ok(tx.commit().await?)
     }
 
+    pub(super) fn log(&self, verdict: &Verdict) {
+        let (job, kind, attempt, trace_id) = (self.job_id(), &*self.kind, self.number, self.origin.trace_id.simple());
+        match verdict {
+            Verdict::Failed(error) => tracing::info!(%job, kind, attempt, %trace_id, "failed: {error}"),
+            Verdict::Postponed { wait, error: Some(error) } => {
+                tracing::warn!(%job, kind, attempt, %trace_id, "will be tried again in {:.1}s: {error}", wait.as_secs_f64());
+            }
+            Verdict::Postponed { error: None, .. } => tracing::debug!(%job, kind, attempt, %trace_id, "postponed"),
+            Verdict::Succeeded(_) => tracing::debug!(%job, kind, attempt, %trace_id, "succeeded"),
+        }
+    }
+
     pub(super) fn settlement(&self, outcome: Outcome) -> Option<Settlement> {
         let verdict = match outcome {
-            Outcome::Committed => return None,
+            Outcome::Committed { .. } => return None,
             Outcome::Done(result) => Verdict::Succeeded(result),
             Outcome::Snooze(wait) => Verdict::Postponed { wait, error: None },
             Outcome::Retry { error, not_before } if self.number < self.policy.retry.attempts.into() => {

@@ -6,6 +6,7 @@ use std::{
     panic::AssertUnwindSafe,
     sync::Arc,
     task::{Context, Poll},
+    time::Instant,
 };
 
 use apalis::prelude::{Backend, Identity, ParallelizeExt, Task, WorkerBuilder, WorkerContext, WorkerError};
@@ -16,7 +17,6 @@ use tokio::{
     time::timeout,
 };
 use tokio_util::sync::CancellationToken;
-use tracing::Instrument;
 use uuid::Uuid;
 
 use super::{Attempt, Handler, Outcome, attempt::Lease, worker::Shared};
@@ -52,17 +52,10 @@ impl Claimed {
 
     async fn work(self) {
         let Self { attempt, handler, interrupted, holding } = self;
-        let span = tracing::info_span!(
-            "job",
-            id = %attempt.job_id(),
-            kind = %attempt.kind,
-            attempt = attempt.number,
-            trace_id = %attempt.origin.trace_id.simple(),
-        );
-        let limit = attempt.policy.timeout;
+        let (limit, started) = (attempt.policy.timeout, Instant::now());
         let running = timeout(limit, AssertUnwindSafe(handler.run(&attempt)).catch_unwind());
         let retry = |error| Outcome::Retry { error, not_before: None };
-        let outcome = match interrupted.run_until_cancelled(running).instrument(span.clone()).await {
+        let outcome = match interrupted.run_until_cancelled(running).await {
             // Handed back, unless the lease has ended already.
             None => Outcome::Snooze(Default::default()),
             Some(Err(_)) => retry(format!("timed out after {}", Span(limit))),
@@ -71,8 +64,11 @@ impl Claimed {
             Some(Ok(Ok(Err(error)))) => retry(format!("{error:#}")),
             Some(Ok(Ok(Ok(outcome)))) => outcome,
         };
+        if !matches!(outcome, Outcome::Snooze(_)) {
+            holding.shared.tally.add(&attempt.kind, outcome.is_failure(), started.elapsed());
+        }
         if let Some(settlement) = attempt.settlement(outcome) {
-            span.in_scope(|| settlement.verdict.log(&attempt.kind));
+            attempt.log(&settlement.verdict);
             holding.shared.clone().settle_soon(settlement, holding);
         }
     }

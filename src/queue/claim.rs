@@ -1,6 +1,6 @@
 //! Claiming the jobs of one kind, never more than can start at once.
 
-use std::{sync::Arc, time::Duration};
+use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -36,6 +36,9 @@ struct Row {
     overrides: Option<Json<Overrides>>,
     created_at: DateTime<Utc>,
     has_key: bool,
+    priority: i32,
+    /// How many jobs each organization could have had in this claim.
+    share: i32,
 }
 
 pub(super) struct Claimer {
@@ -59,15 +62,17 @@ impl Claimer {
                     tracing::debug!(kind = %self.kind.name, "cannot claim jobs: {error:#}");
                     (Vec::new(), Some(PAUSE_AFTER_ERROR))
                 });
-                if rows.is_empty() && wait.is_none() {
-                    break;
-                }
+                // An organization that did not fill its share has no more, and a new job will wake us.
+                let mut by_organization = rows.chunk_by(|a, b| a.organization_id == b.organization_id);
+                let may_be_more = by_organization.any(|own| own.len() == own[0].share as usize);
                 for (row, slot) in rows.into_iter().zip(std::iter::from_fn(|| free.split(1))) {
                     // The receiver outlives every claimer.
                     let _ = to_run.send(Claimed::new(&shared, self.attempt(row), self.kind.handler.clone(), slot));
                 }
-                if let Some(wait) = wait {
-                    shared.draining.run_until_cancelled(sleep(wait)).await;
+                match wait {
+                    Some(wait) => _ = shared.draining.run_until_cancelled(sleep(wait)).await,
+                    None if may_be_more => {}
+                    None => break,
                 }
             }
         }
@@ -117,19 +122,17 @@ impl Claimer {
     }
 
     async fn take(&self, db: impl PgExecutor<'_>, wanted: usize) -> Result<Vec<Row>> {
-        Ok(sqlx::query_as(
-            "select id, lock_at, job, attempts, organization_id, run_id, step, trace_id, requested_by, overrides,
-                    created_at, serial_key is not null as has_key
-             from claim_jobs($1, $2, $3, $4, $5, $6) order by priority desc, id",
-        )
-        .bind(self.shared.context.name())
-        .bind(&*self.kind.name)
-        .bind(wanted as i32)
-        .bind(i32::from(self.kind.policy.retry.attempts))
-        .bind(self.served_last)
-        .bind(&self.shared.options.only_runs_of)
-        .fetch_all(db)
-        .await?)
+        let mut rows: Vec<Row> = sqlx::query_as("select * from claim_jobs($1, $2, $3, $4, $5, $6)")
+            .bind(self.shared.context.name())
+            .bind(&*self.kind.name)
+            .bind(wanted as i32)
+            .bind(i32::from(self.kind.policy.retry.attempts))
+            .bind(self.served_last)
+            .bind(&self.shared.options.only_runs_of)
+            .fetch_all(db)
+            .await?;
+        rows.sort_unstable_by_key(|row| (row.organization_id, Reverse(row.priority), row.id));
+        Ok(rows)
     }
 
     fn attempt(&self, row: Row) -> Attempt {

@@ -1,11 +1,11 @@
 //! What operators do to jobs: retry, cancel, pause.
 
 use anyhow::Result;
-use sqlx::{PgConnection, PgExecutor, QueryBuilder};
+use sqlx::{PgConnection, QueryBuilder};
 use uuid::Uuid;
 
 use super::{
-    Change, JobState, Queue,
+    Change, JobState, Kind, Queue,
     inspect::{self, JobView, Selection},
     wake::{self, Signal},
 };
@@ -45,10 +45,8 @@ impl Queue {
         let ids = chosen(connection, selection).await?;
         // Only a job that was running shows the error, as the end of that attempt.
         let mut changes: Vec<Change> = sqlx::query_as(
-            "select id, kind, state, organization_id, run_id, step, serial_key, feed, trace_id,
-                    case when started_at is not null then error end as error
-             from end_jobs($1, '{}', array_fill('cancelled'::text, array[cardinality($1)]),
-                           array_fill('cancelled while running'::text, array[cardinality($1)]), '{}')",
+            "select * from end_jobs($1, '{}', array_fill('cancelled'::text, array[cardinality($1)]),
+                                    array_fill('cancelled while running'::text, array[cardinality($1)]), '{}')",
         )
         .bind(&ids)
         .fetch_all(&mut *connection)
@@ -100,12 +98,11 @@ async fn chosen(connection: &mut PgConnection, selection: &Selection) -> Result<
 }
 
 /// No worker starts a job of a paused kind. Those that are running finish.
-pub async fn pause(db: impl PgExecutor<'_>, kind: &str) -> Result<()> {
-    sqlx::query("insert into paused_kinds (kind) values ($1) on conflict do nothing").bind(kind).execute(db).await?;
-    Ok(())
-}
-
-pub async fn resume(connection: &mut PgConnection, kind: &str) -> Result<()> {
-    sqlx::query("delete from paused_kinds where kind = $1").bind(kind).execute(&mut *connection).await?;
-    wake::send(connection, &[Signal::Queued(kind)]).await
+pub async fn set_paused(connection: &mut PgConnection, kind: &Kind, paused: bool) -> Result<()> {
+    let statement = match paused {
+        true => "insert into paused_kinds (kind) values ($1) on conflict do nothing",
+        false => "delete from paused_kinds where kind = $1",
+    };
+    sqlx::query(statement).bind(&*kind.name).execute(&mut *connection).await?;
+    wake::send(connection, &[Signal::Queued(&kind.name)]).await
 }

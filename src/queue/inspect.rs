@@ -17,7 +17,7 @@ use crate::{
 
 /// Which jobs to act on. Every condition that is given must hold.
 #[derive(Clone, Debug, Default, Deserialize, ToSchema, IntoParams, clap::Args)]
-#[serde(rename_all = "camelCase")]
+#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct JobFilter {
     /// Only jobs in this state
@@ -38,6 +38,20 @@ pub struct JobFilter {
     /// Only jobs created before this time
     #[arg(long)]
     pub until: Option<DateTime<Utc>>,
+}
+
+impl JobFilter {
+    /// These conditions, and those of `other` where these have none.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            state: self.state.or(other.state),
+            kind: self.kind.or(other.kind),
+            feed: self.feed.or(other.feed),
+            run: self.run.or(other.run),
+            since: self.since.or(other.since),
+            until: self.until.or(other.until),
+        }
+    }
 }
 
 /// Jobs chosen by id, or by a filter.

@@ -24,6 +24,10 @@ const BEATS_PER_LEASE: u32 = 8;
 /// After an outage every worker looks dead. They get this many beats to show that they are not.
 const BEATS_BEFORE_JUDGING: u32 = 3;
 const _: () = assert!(BEATS_PER_LEASE > 2 * BEATS_BEFORE_JUDGING);
+// The promise is that a killed worker's jobs run again within 30 seconds, even if a new worker must judge.
+const _: () = assert!(
+    super::DEFAULT_LEASE.as_secs() * (1 + BEATS_BEFORE_JUDGING + BEATS_PER_LEASE) as u64 <= 30 * BEATS_PER_LEASE as u64
+);
 const LOST: &str = "the worker stopped answering while it ran this attempt";
 
 /// Equal for two processes only if a pid means the same to both.
@@ -86,7 +90,7 @@ async fn beat_once(shared: &Shared) -> Result<()> {
     Ok(beaten?)
 }
 
-/// Apart from the heartbeat, which must not stop because a rescue waits for a lock.
+/// The work that follows each heartbeat, apart from it because a rescue may wait for a lock.
 pub(super) async fn watch_others(shared: &Shared) -> Infallible {
     let mut beats = shared.may_judge.subscribe();
     loop {
@@ -94,7 +98,8 @@ pub(super) async fn watch_others(shared: &Shared) -> Infallible {
         let by_silence = *beats.borrow();
         let rescue = async {
             shared.queue.rescue(&mut *shared.upkeep.acquire().await?, by_silence).await?;
-            release_strays(shared).await
+            release_strays(shared).await?;
+            shared.tally.flush(&shared.upkeep).await
         };
         if let Err(error) = rescue.await {
             tracing::debug!("cannot rescue jobs: {error:#}");

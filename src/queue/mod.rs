@@ -12,6 +12,7 @@ mod noop;
 mod policy;
 mod prune;
 mod settle;
+pub mod statistics;
 mod wake;
 mod worker;
 

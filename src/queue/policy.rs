@@ -1,6 +1,6 @@
 //! How the jobs of a kind are run: the contents of `jobs/*.yaml`.
 
-use std::{num::NonZeroU16, time::Duration};
+use std::{num::NonZeroU16, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,8 @@ pub struct Policy {
     pub rate_limit: Option<RateLimit>,
     /// How long succeeded and cancelled jobs stay in the history.
     pub retention: Duration,
+    /// Whose own keys may enqueue it through the API. `None` is everyone's.
+    pub organizations: Option<Arc<[String]>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +47,9 @@ pub struct PolicyFile {
     retry: Option<RetryOverrides>,
     rate_limit: Option<RateLimit>,
     retention: Option<Span>,
+    /// Declares a new kind. What it holds is for that kind's handler to read.
+    pub http: Option<serde_json::Value>,
+    organizations: Option<Vec<String>>,
 }
 
 /// What one job or step changes of its kind's policy.
@@ -71,6 +76,7 @@ impl Default for Policy {
             retry: Retry { attempts: 5, first: Duration::from_secs(1), factor: 4.0, max: Duration::from_secs(3600) },
             rate_limit: None,
             retention: Duration::from_secs(7 * 86_400),
+            organizations: None,
         }
     }
 }
@@ -98,6 +104,8 @@ impl Policy {
             concurrency: file.concurrency.map_or(self.concurrency, NonZeroU16::get),
             rate_limit: file.rate_limit.or(self.rate_limit),
             retention: file.retention.map_or(self.retention, |span| span.0),
+            // A declared kind calls out with the operator's reach, so it is closed until opened.
+            organizations: file.organizations.clone().or(file.http.as_ref().map(|_| Vec::new())).map(Into::into),
             ..self.overridden(&overrides)
         })
     }

@@ -21,18 +21,6 @@ pub(super) enum Verdict {
     },
 }
 
-impl Verdict {
-    pub fn log(&self, kind: &str) {
-        match self {
-            Self::Succeeded(_) | Self::Postponed { error: None, .. } => tracing::debug!("{kind} ran"),
-            Self::Failed(error) => tracing::info!("{kind} failed: {error}"),
-            Self::Postponed { wait, error: Some(error) } => {
-                tracing::warn!("{kind} will be tried again in {:.1}s: {error}", wait.as_secs_f64());
-            }
-        }
-    }
-}
-
 #[derive(Debug)]
 pub(super) struct Settlement {
     pub lease: Lease,
@@ -60,9 +48,8 @@ impl Queue {
         if settlements.iter().all(|one| matches!(one.verdict, Verdict::Postponed { .. })) {
             return Ok(postponed);
         }
-        let statement = "select id, kind, state, organization_id, run_id, step, serial_key, feed, trace_id, error
-                         from end_jobs($1, $2, $3, $4, $5)";
-        let rows = ending(statement, settlements).fetch_all(&mut *connection).await?;
+        let rows =
+            ending("select * from end_jobs($1, $2, $3, $4, $5)", settlements).fetch_all(&mut *connection).await?;
         let ended = rows.iter().map(Change::from_row).collect::<Result<Vec<_>, _>>()?;
         self.announce(connection, &ended).await?;
         Ok(postponed + ended.len() as u64)

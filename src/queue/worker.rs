@@ -24,6 +24,7 @@ use super::{
     claim::Claimer,
     liveness, prune,
     settle::Settlement,
+    statistics::Tally,
     wake,
 };
 use crate::{access::OrganizationId, db};
@@ -58,6 +59,7 @@ pub(super) struct Shared {
     pub draining: CancellationToken,
     /// Hand the running jobs back too.
     pub abandoning: CancellationToken,
+    pub tally: Tally,
     held: Mutex<HashMap<Lease, CancellationToken>>,
     to_settle: mpsc::UnboundedSender<Option<Settling>>,
 }
@@ -100,6 +102,7 @@ impl Worker {
             may_judge: watch::Sender::new(false),
             draining: CancellationToken::new(),
             abandoning: CancellationToken::new(),
+            tally: Tally::default(),
             held: Mutex::default(),
             to_settle,
         });
@@ -149,6 +152,7 @@ async fn run(shared: Arc<Shared>, kinds: Kinds, settling: mpsc::UnboundedReceive
     let _ = upkeep.await;
     // If the database is away, the lease says goodbye for us.
     let _ = timeout(GOODBYE_TIMEOUT, async {
+        let _ = shared.tally.flush(&shared.upkeep).await;
         let _ = liveness::deregister(&shared).await;
         shared.upkeep.close().await;
     })
@@ -165,6 +169,8 @@ async fn settle_in_batches(shared: Arc<Shared>, mut settling: mpsc::UnboundedRec
             received.clear();
             settling.recv_many(&mut received, MAX_SETTLE_JOBS).await;
             let count = received.iter().flatten().count();
+            // Rows are locked in the order of their ids, here as in a bulk cancel.
+            received[..count].sort_unstable_by_key(|one| one.as_ref().map(|(settlement, _)| settlement.lease.id));
             let (settlements, holdings): (Vec<_>, Vec<_>) = received.drain(..count).flatten().unzip();
             if count > 0 && shared.queue.settle_now(&settlements).await.is_err() {
                 retries.spawn(settle_stubbornly(shared.clone(), settlements, holdings));

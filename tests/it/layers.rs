@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 /// Highest first. A module may use only those after it.
 const LAYERS: &[&str] = &[
     "cli",
+    "api",
     "app",
     "feeds",
     "pipelines",
@@ -12,7 +13,9 @@ const LAYERS: &[&str] = &[
     "ledger",
     "events",
     "queue",
+    "outbound",
     "access",
+    "secrets",
     "db",
     "declarations",
     "page",

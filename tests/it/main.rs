@@ -1,16 +1,21 @@
 //! The one integration test binary. Every test has a database of its own, on a real PostgreSQL.
 
+mod access;
+mod api;
 mod declarations;
 mod demo;
 mod faults;
+mod fleet;
 mod importing;
 mod journal;
 mod layers;
 mod layouts;
+mod outside_tools;
 mod pipelines;
 mod private_database;
 mod queue;
 mod reader;
 mod samples;
+mod schedules;
 mod support;
 mod workers;

@@ -4,27 +4,19 @@ use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
 
 use nix::{
     sys::signal::{Signal, kill},
-    unistd::{Pid, Uid, User},
+    unistd::{Uid, User},
 };
 use sqlx::ConnectOptions;
 
-use crate::support::{ONE_FEED, Process, Site, assert_has, until};
+use crate::{
+    support::{ONE_FEED, Process, Site, assert_has, until},
+    workers::worker,
+};
 
 fn site() -> Site {
     let site = Site::bare();
     site.write("pipelines.yaml", ONE_FEED);
     site
-}
-
-async fn worker(site: &Site) -> Process {
-    let worker = site.spawn("worker");
-    worker.until_logged("working").await;
-    worker
-}
-
-fn parent_of(pid: Pid) -> Pid {
-    let parent = std::process::Command::new("ps").args(["-o", "ppid=", "-p", &pid.to_string()]).output().unwrap();
-    Pid::from_raw(String::from_utf8(parent.stdout).unwrap().trim().parse().unwrap())
 }
 
 #[tokio::test]
@@ -61,7 +53,7 @@ async fn it_comes_back_whole_after_everything_was_killed() {
     let worker = worker(&site).await;
     site.import("Fecha;Glosa;Monto\n14/03/2026;PAN;-900\n", "").await;
     let postmaster = site.postmaster().unwrap();
-    kill(parent_of(postmaster), Signal::SIGKILL).unwrap();
+    kill(site.keeper(), Signal::SIGKILL).unwrap();
     kill(postmaster, Signal::SIGKILL).unwrap();
     worker.end_by(Signal::SIGKILL).await;
     // After a reboot, the recorded pid may be any other process's.
@@ -78,7 +70,7 @@ async fn it_comes_back_whole_after_everything_was_killed() {
 async fn a_server_that_lost_its_keeper_still_stops() {
     let site = site();
     let worker = worker(&site).await;
-    kill(parent_of(site.postmaster().unwrap()), Signal::SIGKILL).unwrap();
+    kill(site.keeper(), Signal::SIGKILL).unwrap();
     assert_eq!(worker.end_by(Signal::SIGTERM).await.status, Some(0));
     assert_eq!(site.postmaster(), None);
 }

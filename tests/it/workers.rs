@@ -107,7 +107,6 @@ async fn a_dead_worker_on_another_machine_loses_its_jobs_when_its_lease_ends() {
     let heir = worker(&site).await;
     victim.end_by(Signal::SIGKILL).await;
     site.until(&held_by(&heir)).await;
-    assert!(queue::DEFAULT_LEASE <= Duration::from_secs(20));
 }
 
 #[tokio::test]

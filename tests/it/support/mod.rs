@@ -1,5 +1,6 @@
 //! A project folder with a database, and the real binary to run in it.
 
+pub mod http;
 mod process;
 pub mod statement;
 
@@ -24,7 +25,8 @@ use tempfile::TempDir;
 use tokio::{process::Command, sync::OnceCell};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_habilitalo");
-const PATIENCE: Duration = Duration::from_secs(90);
+pub const SECRET_KEY: &str = "a key for tests, of enough characters";
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// One organization with one CLP feed.
 pub const ONE_FEED: &str = "
@@ -74,7 +76,7 @@ impl Site {
         sqlx::raw_sql(AssertSqlSafe(format!("create database {name}"))).execute(&mut admin).await.unwrap();
         let mut site = Self::bare();
         site.pool = Some(db::connect(server.connect_options().database(&name), 8).await.unwrap());
-        site.env.push(("DATABASE_URL", server.url(&name)));
+        site.env.extend([("DATABASE_URL", server.url(&name)), ("HABILITALO_SECRET_KEY", SECRET_KEY.into())]);
         site.write("pipelines.yaml", pipelines);
         site
     }
@@ -103,6 +105,23 @@ impl Site {
     pub fn postmaster(&self) -> Option<Pid> {
         let recorded = fs::read_to_string(self.folder.join(".habilitalo/postgres/postmaster.pid")).ok()?;
         Some(Pid::from_raw(recorded.lines().next()?.parse().ok()?))
+    }
+
+    pub fn keeper(&self) -> Pid {
+        let postmaster = self.postmaster().unwrap().to_string();
+        let parent = std::process::Command::new("ps").args(["-o", "ppid=", "-p", &postmaster]).output().unwrap();
+        Pid::from_raw(String::from_utf8(parent.stdout).unwrap().trim().parse().unwrap())
+    }
+
+    /// Every row of every table, with binary values in hex.
+    pub async fn everything_stored(&self) -> String {
+        let tables = "select array_agg(format('%I.%I', schemaname, tablename)) from pg_tables where schemaname in ('public', 'apalis')";
+        let mut stored = String::new();
+        for table in self.sql::<Vec<String>>(tables).await {
+            stored +=
+                &self.sql::<String>(&format!("select coalesce(string_agg(t::text, ' '), '') from {table} t")).await;
+        }
+        stored
     }
 
     pub async fn origin(&self, organization: &str) -> Origin {

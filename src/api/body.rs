@@ -1,0 +1,137 @@
+//! Request bodies, bounded in size, in time, and in how much of them the server holds at once.
+
+use std::time::Duration;
+
+use axum::{
+    body::{Body, HttpBody},
+    extract::{FromRequest, Request},
+    http::{StatusCode, header::CONTENT_TYPE},
+};
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+
+use super::{
+    Api,
+    error::{ApiError, ApiResult},
+    write::Write,
+};
+use crate::{
+    declarations::{check_nesting, decode},
+    feeds::Source,
+    statements::MAX_FILE_BYTES,
+};
+
+pub const MAX_KIB_IN_MEMORY: usize = 1 << 20;
+const MAX_JSON_BYTES: usize = 16 << 20;
+const MULTIPART_OVERHEAD_BYTES: usize = 64 << 10;
+/// Smaller bodies are not counted, so that they never wait behind uploads.
+const UNCOUNTED_BYTES: usize = 1 << 20;
+const MAX_SILENCE: Duration = Duration::from_secs(30);
+const MAX_DISCARDING: Duration = Duration::from_secs(5);
+
+fn too_large(max_bytes: usize) -> ApiError {
+    ApiError::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        "TOO_LARGE",
+        format!("the body is larger than {} MiB", max_bytes >> 20),
+    )
+}
+
+async fn read(api: &Api, body: Body, max_bytes: usize) -> ApiResult<(Vec<u8>, Option<OwnedSemaphorePermit>)> {
+    let stated = body.size_hint().exact().map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+    let mut chunks = body.into_data_stream();
+    let (mut bytes, mut share) = (Vec::new(), None);
+    while stated.unwrap_or(0).max(bytes.len()) <= max_bytes {
+        if share.is_none() && stated.unwrap_or(bytes.len()) > UNCOUNTED_BYTES {
+            share = api.0.body_memory.clone().acquire_many_owned((stated.unwrap_or(max_bytes) >> 10) as u32).await.ok();
+            bytes.reserve_exact(stated.unwrap_or(0));
+        }
+        match timeout(MAX_SILENCE, chunks.next()).await {
+            Ok(None) => return Ok((bytes, share)),
+            Ok(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
+            Ok(Some(Err(_))) => {
+                return Err(ApiError::malformed("INCOMPLETE_BODY", "the body ended before it was complete"));
+            }
+            Err(_) => {
+                return Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "INCOMPLETE_BODY", "the body stopped arriving"));
+            }
+        }
+    }
+    // Many clients read no answer until they have sent everything.
+    tokio::spawn(timeout(MAX_DISCARDING, async move { while let Some(Ok(_)) = chunks.next().await {} }));
+    Err(too_large(max_bytes))
+}
+
+/// The bytes of a JSON body, not yet parsed. An empty one is `{}`.
+pub struct RawJson(pub Vec<u8>, pub Write);
+
+impl FromRequest<Api> for RawJson {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
+        let (parts, body) = request.into_parts();
+        let (bytes, share) = read(api, body, MAX_JSON_BYTES).await?;
+        let bytes = if bytes.trim_ascii().is_empty() { b"{}".into() } else { bytes };
+        check_nesting(&bytes)
+            .map_err(|cause| ApiError::malformed("TOO_DEEP", format!("the body is refused: {cause}")))?;
+        if let Err(error) = serde_json::from_slice::<&serde_json::value::RawValue>(&bytes) {
+            return Err(ApiError::malformed("MALFORMED_JSON", format!("the body is not JSON: {error}")));
+        }
+        let write = Write::new(&parts, &bytes, share)?;
+        Ok(Self(bytes, write))
+    }
+}
+
+pub struct JsonBody<T>(pub T, pub Write);
+
+impl<T: DeserializeOwned> FromRequest<Api> for JsonBody<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
+        let RawJson(bytes, write) = RawJson::from_request(request, api).await?;
+        Ok(Self(decode(&mut serde_json::Deserializer::from_slice(&bytes))?, write))
+    }
+}
+
+/// For a POST that takes nothing.
+pub type NoBody = JsonBody<super::params::NoFilter>;
+
+/// A file, as the body or as the one file of a multipart form.
+pub struct Upload(pub Source, pub Write);
+
+impl FromRequest<Api> for Upload {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
+        let (parts, body) = request.into_parts();
+        let content_type = parts.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let is_form = content_type.to_ascii_lowercase().starts_with("multipart/form-data");
+        let (bytes, share) =
+            read(api, body, MAX_FILE_BYTES + if is_form { MULTIPART_OVERHEAD_BYTES } else { 0 }).await?;
+        let (name, bytes) = if is_form { only_file(content_type, bytes).await? } else { (None, bytes) };
+        if bytes.is_empty() {
+            return Err(ApiError::malformed("EMPTY_FILE", "the file is empty"));
+        }
+        if bytes.len() > MAX_FILE_BYTES {
+            return Err(too_large(MAX_FILE_BYTES));
+        }
+        let source = tokio::task::spawn_blocking(move || Source::new(name.as_deref().unwrap_or("upload"), bytes));
+        let source = source.await.map_err(anyhow::Error::from)?;
+        // By the file alone, since a client that tries again picks another boundary.
+        let write = Write::new(&parts, &source.sha256, share)?;
+        Ok(Self(source, write))
+    }
+}
+
+async fn only_file(content_type: &str, form: Vec<u8>) -> ApiResult<(Option<String>, Vec<u8>)> {
+    let malformed = |error: multer::Error| ApiError::malformed("MALFORMED_FORM", error.to_string());
+    let whole = futures_util::stream::once(async { Ok::<_, std::convert::Infallible>(form) });
+    let mut form = multer::Multipart::new(whole, multer::parse_boundary(content_type).map_err(malformed)?);
+    let not_one = || {
+        ApiError::malformed("MALFORMED_FORM", "the form must have exactly one part, the file; options go in the query")
+    };
+    let part = form.next_field().await.map_err(malformed)?.ok_or_else(not_one)?;
+    let file = (part.file_name().map(str::to_owned), part.bytes().await.map_err(malformed)?.into());
+    if form.next_field().await.map_err(malformed)?.is_some() { Err(not_one()) } else { Ok(file) }
+}

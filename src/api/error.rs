@@ -1,0 +1,114 @@
+//! Errors as RFC 9457 problem documents.
+
+use axum::{
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{
+    db,
+    declarations::Fault,
+    problem::{Problem, ProblemKind},
+};
+
+pub const CONTENT_TYPE: &str = "application/problem+json";
+
+pub type ApiResult<T = Response> = Result<T, ApiError>;
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Problem)]
+pub struct ProblemDocument {
+    /// Always `about:blank`: `code` tells problems apart.
+    r#type: &'static str,
+    title: &'static str,
+    status: u16,
+    /// Stable, for programs.
+    code: &'static str,
+    /// For people.
+    detail: String,
+}
+
+pub enum ApiError {
+    Problem(StatusCode, &'static str, String),
+    /// Not an error, but it ends the handler like one: the answer that this request was already given.
+    Replay(Box<Response>),
+}
+
+impl ApiError {
+    pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
+        Self::Problem(status, code, detail.into())
+    }
+
+    pub fn malformed(code: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, code, detail)
+    }
+}
+
+impl From<Fault> for ApiError {
+    fn from(fault: Fault) -> Self {
+        fault.into_problem("INVALID_REQUEST").into()
+    }
+}
+
+impl From<sqlx::Error> for ApiError {
+    fn from(error: sqlx::Error) -> Self {
+        anyhow::Error::from(error).into()
+    }
+}
+
+impl From<anyhow::Error> for ApiError {
+    fn from(error: anyhow::Error) -> Self {
+        if let Some(problem) = error.downcast_ref::<Problem>() {
+            let status = match problem.kind {
+                ProblemKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
+                ProblemKind::NotFound => StatusCode::NOT_FOUND,
+                ProblemKind::Conflict => StatusCode::CONFLICT,
+                ProblemKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+                ProblemKind::Forbidden => StatusCode::FORBIDDEN,
+            };
+            return Self::new(status, problem.code, format!("{error:#}"));
+        }
+        match db::sqlstate(&error).as_deref() {
+            Some("22021" | "22P05") => {
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, "INVALID_TEXT", "a text may not hold a NUL")
+            }
+            Some("22008" | "22009") => {
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, "INVALID_DATE", "a date is out of range")
+            }
+            Some("40P01") => {
+                Self::new(StatusCode::CONFLICT, "TRY_AGAIN", "it clashed with another change, and did nothing")
+            }
+            _ if db::is_unreachable(&error) => {
+                tracing::warn!("the database is not answering: {error:#}");
+                Self::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "DATABASE_UNAVAILABLE",
+                    "the database is not answering; try again",
+                )
+            }
+            _ => {
+                tracing::error!("{error:#}");
+                Self::new(
+                    StatusCode::INTERNAL_SERVER_ERROR,
+                    "INTERNAL",
+                    "the server's log has the cause, under this request's trace id",
+                )
+            }
+        }
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let (status, code, detail) = match self {
+            Self::Problem(status, code, detail) => (status, code, detail),
+            Self::Replay(response) => return *response,
+        };
+        let title = status.canonical_reason().unwrap_or_default();
+        let document = ProblemDocument { r#type: "about:blank", title, status: status.as_u16(), code, detail };
+        let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], challenge, axum::Json(document)).into_response()
+    }
+}

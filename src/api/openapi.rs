@@ -1,0 +1,47 @@
+//! What every operation has in common, added to the document that the handlers generate.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use utoipa::{OpenApi, openapi};
+
+use super::{
+    caller::ORGANIZATION_HEADER,
+    error::{self, ProblemDocument},
+    write::IDEMPOTENCY_HEADER,
+};
+use crate::{pipelines::runs::RunState, queue::JobState};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Habilitalo", description = "Bank statements to a double-entry ledger, through durable jobs."),
+    components(schemas(ProblemDocument, JobState, RunState))
+)]
+pub struct Base;
+
+pub fn complete(document: openapi::OpenApi) -> Result<Value> {
+    let mut document = serde_json::to_value(document)?;
+    document["components"]["securitySchemes"] = json!({ "key": { "type": "http", "scheme": "bearer" } });
+    document["security"] = json!([{ "key": [] }]);
+    let problem = |description| json!({ "description": description, "content": { error::CONTENT_TYPE: { "schema": { "$ref": "#/components/schemas/Problem" } } } });
+    let header = |name, description| json!({ "name": name, "in": "header", "description": description, "schema": { "type": "string", "minLength": 1 } });
+    for item in document["paths"].as_object_mut().context("the document has no paths")?.values_mut() {
+        for (method, operation) in item.as_object_mut().into_iter().flatten() {
+            operation["responses"]["5XX"] = problem("The server or its database failed");
+            operation["responses"]["4XX"] = problem("Refused");
+            if operation.get("security").is_some() {
+                operation["security"] = json!([]);
+                continue;
+            }
+            let mut parameters = operation["parameters"].as_array().cloned().unwrap_or_default();
+            parameters.push(header(ORGANIZATION_HEADER, "The organization that a service or operator key acts in"));
+            if method == "post" {
+                parameters.push(header(
+                    IDEMPOTENCY_HEADER,
+                    "For 7 days, the same request with this key gets the first answer",
+                ));
+            }
+            operation["parameters"] = parameters.into();
+        }
+    }
+    Ok(document)
+}

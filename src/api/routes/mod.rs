@@ -1,0 +1,50 @@
+//! The routes, one file for each subject.
+
+mod feeds;
+mod imports;
+mod jobs;
+mod keys;
+mod ledger;
+mod organizations;
+mod pipelines;
+mod system;
+
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+
+use super::{Api, openapi};
+
+/// What nearly every file of routes uses.
+mod prelude {
+    pub(super) use axum::{Json, http::StatusCode};
+    pub(super) use serde::{Deserialize, Serialize};
+    pub(super) use utoipa::{IntoParams, ToSchema};
+    pub(super) use utoipa_axum::routes;
+    pub(super) use uuid::Uuid;
+
+    pub(super) use crate::{
+        api::{
+            body::{JsonBody, NoBody},
+            caller::{Admin, Member, Operator, Service, Viewer},
+            error::ApiResult,
+            params::{Listing, Path, Query},
+        },
+        page::{Page, PageRequest},
+    };
+
+    pub(super) type Routes = utoipa_axum::router::OpenApiRouter<crate::api::Api>;
+}
+
+pub fn all() -> OpenApiRouter<Api> {
+    let subjects = [
+        system::routes(),
+        organizations::routes(),
+        keys::routes(),
+        feeds::routes(),
+        imports::routes(),
+        ledger::routes(),
+        jobs::routes(),
+        pipelines::routes(),
+    ];
+    subjects.into_iter().fold(OpenApiRouter::with_openapi(openapi::Base::openapi()), OpenApiRouter::merge)
+}

@@ -1,0 +1,58 @@
+//! A long-running worker, which also fires schedules and tidies up.
+
+use std::{convert::Infallible, time::Duration};
+
+use anyhow::Result;
+use sqlx::PgPool;
+use tokio::{task::JoinHandle, time::sleep};
+
+use super::App;
+use crate::{
+    access::idempotency,
+    db,
+    pipelines::{runs, schedules},
+    queue::{Kinds, Worker, WorkerOptions},
+};
+
+const TIDY_EVERY: Duration = Duration::from_secs(600);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
+
+pub struct Service {
+    pub worker: Worker,
+    duties: JoinHandle<(Infallible, Infallible)>,
+}
+
+impl Service {
+    pub async fn start(app: &App, kinds: Kinds) -> Result<Self> {
+        let worker = Worker::start(&app.queue, kinds, WorkerOptions { lease: app.lease, only_runs_of: None }).await?;
+        // A slot must not wait for a connection behind busy jobs.
+        let (clock_pool, pool) = (db::side_pool(app.pool(), 1), app.pool().clone());
+        let duties = tokio::spawn(async move { tokio::join!(fire_schedules(&clock_pool), tidy(&pool)) });
+        Ok(Self { worker, duties })
+    }
+
+    /// As [`Worker::stop`].
+    pub async fn stop(self, impatience: impl Future) -> Result<()> {
+        self.duties.abort();
+        self.worker.stop(impatience).await
+    }
+}
+
+async fn fire_schedules(pool: &PgPool) -> Infallible {
+    loop {
+        let rest = schedules::tick(pool).await.unwrap_or_else(|error| {
+            tracing::warn!("cannot fire schedules: {error:#}");
+            PAUSE_AFTER_ERROR
+        });
+        sleep(rest).await;
+    }
+}
+
+async fn tidy(pool: &PgPool) -> Infallible {
+    loop {
+        if let Err(error) = idempotency::prune(pool).await.and(runs::prune(pool).await) {
+            tracing::warn!("cannot prune: {error:#}");
+        }
+        sleep(TIDY_EVERY).await;
+    }
+}
