@@ -2,10 +2,13 @@ create table organizations (
     id bigint generated always as identity primary key,
     name text not null unique,
     timezone text not null,
+    -- A back office, which gets every organization's events.
+    sees_all_events boolean not null,
     -- Declared in pipelines.yaml, and so read-only everywhere else.
     declared boolean not null,
     created_at timestamptz not null default now()
 );
+create index on organizations (id) where sees_all_events;
 
 -- Each version of a project's declarations that was stored, so that an older copy cannot undo a newer one.
 create table declarations (

@@ -20,6 +20,8 @@ alter table apalis.jobs
     alter column job_type type text collate "C",
     alter column priority set not null,
     add column organization_id bigint not null,
+    -- The nil UUID for a job in no lane.
+    add column lane uuid not null,
     add column serial_key text collate "C",
     add column run_id uuid,
     add column step text,
@@ -33,7 +35,7 @@ alter table apalis.jobs
     add check ((status = 'Running') = (lock_at is not null)),
     set (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
 
-create index jobs_queued on apalis.jobs (job_type, organization_id, priority desc, id) where status = 'Queued';
+create index jobs_queued on apalis.jobs (job_type, organization_id, lane, priority desc, id) where status = 'Queued';
 create index jobs_running on apalis.jobs (lock_by) where status = 'Running';
 create index jobs_awaiting_time on apalis.jobs (run_at) where status = 'Pending' and serial_key is null;
 create index jobs_awaiting_key on apalis.jobs (organization_id, serial_key, run_at, id)
@@ -55,6 +57,7 @@ create table finished_jobs (
     priority integer not null,
     trace_id uuid not null,
     run_id uuid,
+    lane uuid,
     kind text collate "C" not null,
     state text not null check (state in ('succeeded', 'failed', 'cancelled')),
     args bytea not null,
@@ -71,6 +74,7 @@ create table finished_jobs (
 create index on finished_jobs (organization_id, id);
 create index on finished_jobs (kind, id);
 create index on finished_jobs (state, id) where state <> 'succeeded';
+create index on finished_jobs (lane, id) where lane is not null;
 create index on finished_jobs (run_id, step) where run_id is not null;
 
 create view all_jobs as
@@ -78,14 +82,23 @@ select id, organization_id, job_type as kind,
        case when status = 'Running' then 'running' when attempts > 0 then 'retrying' else 'waiting' end as state,
        job as args, priority, created_at, run_at, lock_at as started_at, null::timestamptz as ended_at,
        lock_by as worker, null::text as error, null::jsonb as result, earlier_attempts,
-       serial_key, run_id, step, feed, trace_id, requested_by
+       serial_key, run_id, step, feed, trace_id, requested_by, lane
 from apalis.jobs
 union all
 select id, organization_id, kind, state, args, priority, created_at, run_at, started_at, ended_at,
-       worker, error, result, earlier_attempts, serial_key, run_id, step, feed, trace_id, requested_by
+       worker, error, result, earlier_attempts, serial_key, run_id, step, feed, trace_id, requested_by, lane
 from finished_jobs;
 
 create table paused_kinds (kind text primary key, paused_at timestamptz not null default now());
+
+create table held_lanes (
+    kind text,
+    lane uuid,
+    pause interval not null,
+    -- When the next probe may start.
+    until timestamptz not null,
+    primary key (kind, lane)
+);
 
 -- The recent claims of kinds that have a rate limit.
 create table job_starts (kind text not null, started_at timestamptz not null, jobs integer not null);
@@ -101,19 +114,22 @@ create table attempt_statistics (
     primary key (kind, failed, up_to_seconds)
 );
 
-create function with_attempt(earlier jsonb, started_at timestamptz, ended_at timestamptz, worker text, error text)
-returns jsonb language sql stable as $$
+create function with_attempt(
+    earlier jsonb, started_at timestamptz, ended_at timestamptz, worker text, error text, result jsonb
+) returns jsonb language sql stable as $$
     select case when started_at is null then earlier else coalesce(earlier, '[]') || jsonb_build_object(
-        'startedAt', started_at, 'endedAt', ended_at, 'worker', worker, 'error', error) end
+        'startedAt', started_at, 'endedAt', ended_at, 'worker', worker, 'error', error, 'result', result) end
 $$;
 
 -- The functions below fix their plans: the queue goes from empty to huge faster than its statistics do.
 
--- Takes an equal share from each organization that has work, starting after the one that was served last.
+-- Takes an equal share from each organization, or each of its lanes, that has work. Turns go round a ring that starts
+-- after the last one served. `lanes` and `rooms` say how many more the worker can take of those lanes.
 create function claim_jobs(
-    worker text, kind text, wanted integer, attempts_allowed integer, served_last bigint, only_runs_of bigint[]
+    worker text, kind text, wanted integer, attempts_allowed integer, last_organization bigint, last_lane uuid,
+    lanes uuid[], rooms integer[], default_room integer, only_for bigint[]
 ) returns table (
-    id uuid, lock_at timestamptz, job bytea, attempts integer, organization_id bigint, run_id uuid, step text,
+    id uuid, lock_at timestamptz, job bytea, attempts integer, organization_id bigint, lane uuid, run_id uuid, step text,
     trace_id uuid, requested_by text, overrides jsonb, created_at timestamptz, has_key boolean, priority integer,
     share integer
 ) language plpgsql
@@ -121,48 +137,72 @@ set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set j
 set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_column
 declare
-    turns bigint[] := '{}';
-    turn bigint := served_last;
+    no_lane constant uuid := '00000000-0000-0000-0000-000000000000';
+    at_organization bigint := last_organization;
+    at_lane uuid := last_lane;
     wrapped boolean := false;
+    room integer;
+    turn_organizations bigint[] := '{}';
+    turn_lanes uuid[] := '{}';
+    turn_rooms integer[] := '{}';
 begin
     if exists (select from paused_kinds p where p.kind = claim_jobs.kind)
         or not exists (select from apalis.workers w where w.id = worker) then
         return;
     end if;
-    while cardinality(turns) < wanted loop
-        select organization_id into turn from apalis.jobs
-        where status = 'Queued' and job_type = kind and organization_id > turn order by organization_id limit 1;
-        exit when wrapped and (turn is null or turn > served_last);
-        if turn is null then
+    while cardinality(turn_lanes) < wanted loop
+        select organization_id, lane into at_organization, at_lane from apalis.jobs
+        where status = 'Queued' and job_type = kind and (organization_id, lane) > (at_organization, at_lane)
+        order by organization_id, lane limit 1;
+        exit when wrapped and (not found or (at_organization, at_lane) > (last_organization, last_lane));
+        if not found then
             wrapped := true;
-            turn := 0;
-        elsif only_runs_of is null or turn = any (only_runs_of) then
-            turns := turns || turn;
+            at_organization := 0;
+            at_lane := no_lane;
+            continue;
         end if;
+        continue when at_organization <> all (only_for);
+        room := case at_lane when no_lane then wanted else coalesce(rooms[array_position(lanes, at_lane)], default_room) end;
+        if room > 0 and at_lane <> no_lane
+            and exists (select from held_lanes h where (h.kind, h.lane) = (claim_jobs.kind, at_lane)) then
+            -- The probe's outcome sets the next time. This one serves if it has none.
+            update held_lanes set until = now() + interval '1 minute'
+            where ctid = (select ctid from held_lanes h where (h.kind, h.lane) = (claim_jobs.kind, at_lane) and until <= now()
+                          for update skip locked);
+            room := found::integer;
+        end if;
+        continue when room = 0;
+        turn_organizations := turn_organizations || at_organization;
+        turn_lanes := turn_lanes || at_lane;
+        turn_rooms := turn_rooms || room;
     end loop;
-    if cardinality(turns) = 0 then
+    if cardinality(turn_lanes) = 0 then
         return;
     end if;
-    share := wanted / cardinality(turns);
+    share := wanted / cardinality(turn_lanes);
     return query
     update apalis.jobs
     set status = 'Running', lock_by = worker, lock_at = statement_timestamp(), attempts = attempts + 1,
-        max_attempts = coalesce((overrides #> '{retry,attempts}')::integer, attempts_allowed)
+        max_attempts = coalesce((overrides #>> '{retry,attempts}')::integer, attempts_allowed)
     where ctid = any (array(
-        select taken.ctid from unnest(turns) as turn (organization_id), lateral (
+        select taken.ctid from unnest(turn_organizations, turn_lanes, turn_rooms) as turn (organization_id, lane, most), lateral (
             select ctid from apalis.jobs
-            where status = 'Queued' and job_type = kind and organization_id = turn.organization_id
-              and (only_runs_of is null or run_id is not null)
-            order by priority desc, id limit share for update skip locked) taken))
-    returning id, lock_at, job, attempts, organization_id, run_id, step, trace_id, requested_by, overrides, created_at,
-              serial_key is not null, priority, share;
+            where status = 'Queued' and job_type = kind and organization_id = turn.organization_id and lane = turn.lane
+              and (only_for is null or run_id is not null or lane <> no_lane)
+            order by priority desc, id limit least(share, turn.most) for update skip locked) taken))
+    returning id, lock_at, job, attempts, organization_id, nullif(lane, no_lane), run_id, step, trace_id, requested_by,
+              overrides, created_at, serial_key is not null, priority, share;
+    -- Other workers had those turns' jobs. The rest of the ring may have more.
+    if not found and cardinality(turn_lanes) = wanted and only_for is null then
+        perform pg_notify('habilitalo_jobs', 'queued ' || kind);
+    end if;
 end $$;
 
 -- Moves jobs to the history. A job with a lease given is moved only if that lease still holds.
 create function end_jobs(ids uuid[], leases timestamptz[], states text[], errors text[], results jsonb[])
 returns table (
     id uuid, kind text, state text, organization_id bigint, run_id uuid, step text, serial_key text, feed text,
-    trace_id uuid, error text
+    trace_id uuid, error text, failed_args bytea
 ) language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
@@ -173,10 +213,12 @@ begin
         delete from apalis.jobs j using unnest(ids, leases, states, errors, results) as e (id, lease, state, error, result)
         where j.id = e.id and (e.lease is null or j.lock_at = e.lease)
         returning j.id, organization_id, created_at, run_at, lock_at, statement_timestamp(), priority, trace_id, run_id,
-                  job_type, state, job, serial_key, step, feed, requested_by, overrides, earlier_attempts, lock_by,
+                  nullif(lane, '00000000-0000-0000-0000-000000000000'), job_type, state, job, serial_key, step,
+                  feed, requested_by, overrides, earlier_attempts, lock_by,
                   case when lock_at is not null then error end, result)
     insert into finished_jobs table ended
-    returning id, kind, state, organization_id, run_id, step, serial_key, feed, trace_id, error;
+    returning id, kind, state, organization_id, run_id, step, serial_key, feed, trace_id, error,
+              case when state = 'failed' then args end;
 end $$;
 
 -- Frees the jobs whose time has come, one at a time for each key. Answers the seconds until the next one is due.

@@ -16,7 +16,7 @@ use crate::{
     problem::{conflict, not_found},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct OrganizationId(pub i64);
 
@@ -29,6 +29,8 @@ pub struct Organization {
     #[sqlx(try_from = "String")]
     #[schema(value_type = String)]
     pub timezone: Timezone,
+    /// A back office, which gets every organization's events.
+    pub sees_all_events: bool,
     /// Declared in `pipelines.yaml`, and so read-only elsewhere.
     pub declared: bool,
     pub created_at: DateTime<Utc>,
@@ -67,7 +69,7 @@ pub async fn put(
     declared: bool,
 ) -> Result<Organization> {
     sqlx::query_as(
-        "insert into organizations (name, timezone, declared) values ($1, $2, $3)
+        "insert into organizations (name, timezone, declared, sees_all_events) values ($1, $2, $3, false)
          on conflict (name) do update set timezone = $2, declared = $3 where $3 or not organizations.declared
          returning *",
     )
@@ -83,8 +85,20 @@ pub async fn put(
 
 /// What is no longer declared keeps its data, and can be changed by command or API.
 pub async fn undeclare_all(connection: &mut PgConnection) -> Result<()> {
-    sqlx::query("update organizations set declared = false where declared").execute(connection).await?;
+    sqlx::query("update organizations set declared = false, sees_all_events = false where declared")
+        .execute(connection)
+        .await?;
     Ok(())
+}
+
+/// Only a declaration may grant this.
+pub async fn let_see_all_events(connection: &mut PgConnection, id: OrganizationId) -> Result<()> {
+    sqlx::query("update organizations set sees_all_events = true where id = $1").bind(id).execute(connection).await?;
+    Ok(())
+}
+
+pub async fn back_offices(db: impl PgExecutor<'_>) -> Result<Vec<OrganizationId>> {
+    Ok(sqlx::query_scalar("select id from organizations where sees_all_events").fetch_all(db).await?)
 }
 
 pub async fn get(db: impl PgExecutor<'_>, id: OrganizationId) -> Result<Organization> {

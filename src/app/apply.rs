@@ -7,6 +7,7 @@ use super::{Project, organization::Within};
 use crate::{
     access::organizations,
     declarations::{Fault, Mistakes},
+    events::webhooks::endpoints,
     feeds::{self, Authority},
     pipelines::{self, schedules},
     problem::Problem,
@@ -69,6 +70,11 @@ async fn standing(connection: &mut PgConnection, project: &Project) -> Result<St
 async fn store(connection: &mut PgConnection, project: &Project) -> Result<()> {
     organizations::undeclare_all(connection).await?;
     feeds::undeclare_all(connection).await?;
+    let endpoints = project
+        .organizations
+        .iter()
+        .flat_map(|(of, declared)| declared.webhooks.keys().map(move |name| format!("{of}/{name}")));
+    endpoints::delete_undeclared(connection, &endpoints.collect::<Vec<_>>()).await?;
     for (name, declared) in &project.organizations {
         let stored = declared.store(connection, &project.vault, name, Authority::Declared).await;
         stored.map_err(|error| placed(project, name, error))?;

@@ -7,29 +7,39 @@ use include_dir::{Dir, include_dir};
 use crate::{
     connectors::Registry,
     declarations::{Document, Fault, Mistake, Overlay},
+    events::{self, webhooks},
     feeds,
     outbound::Outbound,
     pipelines::{self, HttpJob},
     queue::{Kinds, Noop, Observer, PolicyFile},
+    secrets::Vault,
 };
 
 static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/jobs");
 
 /// Told, in this order, of jobs that end or are revived.
-pub const OBSERVERS: &[Observer] = &[pipelines::on_jobs_changed];
+pub const OBSERVERS: &[Observer] = &[events::on_jobs_changed, pipelines::on_jobs_changed];
 
-fn built_in(project: &Path, connectors: &Registry) -> Kinds {
+fn built_in(project: &Path, connectors: &Registry, outbound: &Outbound, vault: &Vault) -> Kinds {
     Kinds::default()
         .with::<feeds::Sync>(project.to_owned())
         .with::<feeds::Ingest>(connectors.clone())
         .with::<feeds::Post>(connectors.clone())
         .with::<feeds::verify::Verify>(())
+        .with::<webhooks::Dispatch>(())
+        .with::<webhooks::Deliver>(webhooks::Courier::new(outbound.clone(), vault.clone()))
         .with::<Noop>(())
 }
 
 /// A project's file changes only the keys that it has. The rest stay as shipped.
-pub fn load(project: &Path, connectors: &Registry, outbound: &Outbound, mistakes: &mut Vec<Mistake>) -> Kinds {
-    let mut kinds = built_in(project, connectors);
+pub fn load(
+    project: &Path,
+    connectors: &Registry,
+    outbound: &Outbound,
+    vault: &Vault,
+    mistakes: &mut Vec<Mistake>,
+) -> Kinds {
+    let mut kinds = built_in(project, connectors, outbound, vault);
     let mut declared_in = HashMap::new();
     for document in (Overlay { name: "jobs", shipped: &SHIPPED, project }).documents("") {
         let declared = document.and_then(|document| {

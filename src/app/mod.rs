@@ -5,6 +5,7 @@ mod job_kinds;
 mod organization;
 mod project;
 pub mod requests;
+pub mod schemas;
 mod secret_key;
 mod service;
 pub mod starter;

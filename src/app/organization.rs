@@ -1,6 +1,6 @@
 //! An organization with everything declared inside it, from YAML or the API.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
@@ -15,6 +15,7 @@ use crate::{
     },
     connectors::Registry,
     declarations::{Fault, Name},
+    events::webhooks::{self, endpoints},
     feeds::{self, Authority, FeedDeclaration},
     secrets::Vault,
 };
@@ -28,6 +29,10 @@ pub struct OrganizationDeclaration {
     /// Made or updated. Its other feeds stay as they are.
     #[schema(value_type = HashMap<String, FeedDeclaration>, default = json!({}))]
     pub feeds: IndexMap<Name, FeedDeclaration>,
+    #[schema(ignore)]
+    pub webhooks: IndexMap<Name, webhooks::Settings>,
+    #[schema(ignore)]
+    pub sees_all_events: bool,
 }
 
 /// The keys, inside the organization, of the part that an error is about.
@@ -36,7 +41,27 @@ pub struct OrganizationDeclaration {
 pub(super) struct Within(pub Vec<String>);
 
 impl OrganizationDeclaration {
-    pub fn faults<'a>(&'a self, connectors: &'a Registry, authority: Authority) -> impl Iterator<Item = Fault> + 'a {
+    pub fn faults(&self, connectors: &Registry, authority: Authority) -> Vec<Fault> {
+        let mut faults: Vec<Fault> = self.feed_faults(connectors, authority).collect();
+        if authority != Authority::Declared {
+            faults.extend(
+                self.sees_all_events.then(|| Fault::at("sees_all_events", "can only be declared in pipelines.yaml")),
+            );
+            faults.extend(
+                self.webhooks.first().map(|_| Fault::at("webhooks", "make them with POST /api/habilitalo/webhooks")),
+            );
+        }
+        let mut urls = HashSet::new();
+        for (name, settings) in &self.webhooks {
+            let is_first = settings.check_complete(true).map(|url| urls.insert(url));
+            let fault = is_first
+                .map_or_else(Some, |is_first| (!is_first).then(|| Fault::at("url", "another endpoint has it too")));
+            faults.extend(fault.map(|fault| fault.within(&["webhooks", name])));
+        }
+        faults
+    }
+
+    fn feed_faults<'a>(&'a self, connectors: &'a Registry, authority: Authority) -> impl Iterator<Item = Fault> + 'a {
         let mut currencies = HashMap::new();
         let mut check = move |name: &Name, feed: &FeedDeclaration| {
             feed.check(connectors, authority)?;
@@ -64,6 +89,13 @@ impl OrganizationDeclaration {
         for (name, feed) in &self.feeds {
             let stored = feeds::put(connection, vault, organization.id, name, feed, authority).await;
             stored.with_context(|| Within(vec!["feeds".into(), name.to_string()]))?;
+        }
+        for (name, settings) in &self.webhooks {
+            let stored = endpoints::declare(connection, vault, organization.id, name, settings).await;
+            stored.with_context(|| Within(vec!["webhooks".into(), name.to_string()]))?;
+        }
+        if self.sees_all_events {
+            organizations::let_see_all_events(connection, organization.id).await?;
         }
         Ok(organization)
     }

@@ -64,12 +64,13 @@ impl Project {
         });
 
         let (outbound, vault) = (Outbound::new(declared.network), Vault::default());
-        let kinds = job_kinds::load(&folder, &connectors, &outbound, &mut mistakes);
+        let kinds = job_kinds::load(&folder, &connectors, &outbound, &vault, &mut mistakes);
         let mut faults = Vec::new();
         for (name, organization) in &declared.organizations {
             faults.extend(
                 organization
                     .faults(&connectors, Authority::Declared)
+                    .into_iter()
                     .map(|fault| fault.within(&["organizations", name])),
             );
         }

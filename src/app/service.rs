@@ -24,7 +24,7 @@ pub struct Service {
 
 impl Service {
     pub async fn start(app: &App, kinds: Kinds) -> Result<Self> {
-        let worker = Worker::start(&app.queue, kinds, WorkerOptions { lease: app.lease, only_runs_of: None }).await?;
+        let worker = Worker::start(&app.queue, kinds, WorkerOptions { lease: app.lease, only_for: None }).await?;
         // A slot must not wait for a connection behind busy jobs.
         let (clock_pool, pool) = (db::side_pool(app.pool(), 1), app.pool().clone());
         let duties = tokio::spawn(async move { tokio::join!(fire_schedules(&clock_pool), tidy(&pool)) });
@@ -41,7 +41,7 @@ impl Service {
 async fn fire_schedules(pool: &PgPool) -> Infallible {
     loop {
         let rest = schedules::tick(pool).await.unwrap_or_else(|error| {
-            tracing::warn!("cannot fire schedules: {error:#}");
+            db::log_failure("fire schedules", &error);
             PAUSE_AFTER_ERROR
         });
         sleep(rest).await;
@@ -51,7 +51,7 @@ async fn fire_schedules(pool: &PgPool) -> Infallible {
 async fn tidy(pool: &PgPool) -> Infallible {
     loop {
         if let Err(error) = idempotency::prune(pool).await.and(runs::prune(pool).await) {
-            tracing::warn!("cannot prune: {error:#}");
+            db::log_failure("prune", &error);
         }
         sleep(TIDY_EVERY).await;
     }

@@ -1,11 +1,14 @@
 //! Working a run's jobs in this process until it ends, and finishing what an interrupted command left.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use sqlx::PgConnection;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
 use super::{
@@ -14,13 +17,18 @@ use super::{
     worker::StopSignals,
 };
 use crate::{
-    access::OrganizationId,
+    access::{OrganizationId, organizations},
+    events::webhooks::deliveries,
     feeds::imports::{self, ImportFilter, ImportView},
     pipelines::runs::{self, RunState, StepState},
     queue::{Worker, WorkerOptions, inspect},
 };
 
 const INTERRUPTED: Exit = Exit(130);
+/// Receivers keep us waiting for as long as they take this many deliveries in this time.
+const ENOUGH_DELIVERIES: i64 = 100;
+const PATIENCE_WITH_RECEIVERS: Duration = Duration::from_secs(5);
+const LAST_COURTESY: Duration = Duration::from_millis(200);
 const QUICKEST_POLL: Duration = Duration::from_millis(4);
 const SLOWEST_POLL: Duration = Duration::from_millis(100);
 
@@ -42,15 +50,17 @@ impl Attendance<'_> {
         runs::attend(connection, run, self.worker.id()).await
     }
 
-    async fn wait(&self) -> Result<()> {
+    /// Answers the traces of the runs.
+    async fn wait(&self) -> Result<Vec<Uuid>> {
         let pool = self.session.pool();
         let bar = progress_bar()?;
-        let mut narrated = HashMap::new();
+        let (mut narrated, mut traces) = (HashMap::new(), HashSet::new());
         let started = Instant::now();
         let mut unfinished: Vec<Uuid> = [&self.own[..], &self.adopted].concat().into_iter().rev().collect();
         while let Some(&run) = unfinished.last() {
             let look = async {
                 let view = runs::get(pool, None, run).await?;
+                traces.insert(view.trace_id.parse()?);
                 for step in view.steps.iter().filter(|step| self.narrate && step.state != StepState::Waiting) {
                     if narrated.insert((run, step.name.clone()), step.state) != Some(step.state) {
                         bar.suspend(|| tell(&format!("{:>9}  {} ({})", step.state.as_str(), step.name, step.job)));
@@ -67,7 +77,7 @@ impl Attendance<'_> {
             }
         }
         bar.finish_and_clear();
-        Ok(())
+        Ok(traces.into_iter().collect())
     }
 
     async fn show_progress(&self, bar: &ProgressBar) -> Result<()> {
@@ -108,8 +118,9 @@ pub async fn attend(
     if organizations.is_empty() {
         return Ok(Vec::new());
     }
+    organizations.extend(organizations::back_offices(app.pool()).await?);
     let mut signals = StopSignals::listen()?;
-    let options = WorkerOptions { lease: app.lease, only_runs_of: Some(organizations) };
+    let options = WorkerOptions { lease: app.lease, only_for: Some(organizations) };
     let worker = Worker::start(&app.queue, app.project.kinds.clone(), options).await?;
     let mut attendance = Attendance { session, worker: &worker, own: Vec::new(), adopted, narrate: false };
     let work = async {
@@ -117,20 +128,43 @@ pub async fn attend(
             tell(&format!("Finishing {}.", output::count(attendance.adopted.len(), "interrupted run")));
         }
         start(&mut attendance).await?;
-        attendance.wait().await
+        let traces = attendance.wait().await?;
+        first_attempts(session, &traces).await.map(|()| traces)
     };
     let ended = tokio::select! {
         ended = work => ended,
         () = signals.next() => Err(INTERRUPTED.into()),
     };
     let own = attendance.own;
+    // What still runs is not ours to wait for: a slow receiver, or another command's job.
+    worker.stop(timeout(LAST_COURTESY, signals.next())).await?;
     if ended.as_ref().is_err_and(anyhow::Error::is::<Exit>) {
-        worker.stop(async {}).await?;
         tell("Interrupted. Nothing is lost: the next command or worker finishes this run.");
-    } else {
-        worker.stop(signals.next()).await?;
     }
-    ended.map(|()| own)
+    let waiting = deliveries::backlog(app.pool(), &ended?).await?.unfinished;
+    if waiting > 0 {
+        tell(&format!(
+            "{} for `habilitalo worker`; see `habilitalo webhooks list`.",
+            output::count(waiting, "webhook job") + " left"
+        ));
+    }
+    Ok(own)
+}
+
+/// Waits for the first attempt of each webhook of these traces, unless the receivers are too slow for a person to wait.
+async fn first_attempts(session: &Session, traces: &[Uuid]) -> Result<()> {
+    let mut mark = (Instant::now(), 0);
+    loop {
+        let ready = deliveries::backlog(session.pool(), traces).await?.ready;
+        if ready > mark.1 || mark.1 - ready >= ENOUGH_DELIVERIES {
+            mark = (Instant::now(), ready);
+        }
+        if ready == 0 || mark.0.elapsed() > PATIENCE_WITH_RECEIVERS {
+            return Ok(());
+        }
+        // Counting a long backlog is itself work.
+        sleep(Duration::from_micros(ready.unsigned_abs() * 10).clamp(2 * QUICKEST_POLL, Duration::from_secs(1))).await;
+    }
 }
 
 /// So that figures are never shown from half an import.

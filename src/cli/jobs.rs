@@ -91,13 +91,13 @@ impl Chosen {
     async fn selection(mut self, session: &Session) -> Result<Selection> {
         if self.ids.is_empty() {
             self.filter.state = self.filter.state.or(self.failed.then_some(JobState::Failed));
-            return Ok(Selection { organization: session.scope(self.all_orgs).await?, ids: None, filter: self.filter });
+            return Ok(Selection::matching(session.scope(self.all_orgs).await?, self.filter));
         }
         let organization = session.reach().await?;
         for &id in &self.ids {
             inspect::get(session.pool(), organization, id).await?;
         }
-        Ok(Selection { organization, ids: Some(self.ids), filter: self.filter })
+        Ok(Selection { ids: Some(self.ids), ..Selection::matching(organization, self.filter) })
     }
 }
 
@@ -105,7 +105,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
     let (pool, output) = (session.pool(), session.output);
     match command {
         Command::List { filter, all_orgs, limit } => {
-            let selection = Selection { organization: session.scope(all_orgs).await?, ids: None, filter };
+            let selection = Selection::matching(session.scope(all_orgs).await?, filter);
             output.list(output.screenful(limit), async |page| inspect::list(pool, &selection, page).await).await
         }
         Command::Show { id } => {

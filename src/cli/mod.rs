@@ -16,6 +16,7 @@ mod run;
 mod runs;
 mod serve;
 mod session;
+mod webhooks;
 mod worker;
 
 use std::{io, path::PathBuf, process::ExitCode};
@@ -71,6 +72,8 @@ enum Command {
     /// List connectors, and run their examples
     #[command(subcommand)]
     Connector(connector::Command),
+    /// Print the JSON Schema of an event type, canonical-event or connector-manifest, or list them
+    Schema { name: Option<String> },
     #[command(name = keeper::COMMAND, hide = true)]
     KeepDatabase { folder: PathBuf, binaries: PathBuf },
 }
@@ -106,6 +109,9 @@ enum DatabaseCommand {
     /// Schedules, and backfills
     #[command(subcommand)]
     Schedules(runs::SchedulesCommand),
+    /// Webhook endpoints and their deliveries
+    #[command(subcommand)]
+    Webhooks(webhooks::Command),
     /// API keys
     #[command(subcommand)]
     Keys(keys::Command),
@@ -146,6 +152,7 @@ async fn dispatch(global: Global, command: Command, output: Output) -> Result<()
         Command::Init { dir } => project::init(&global.project.join(dir.unwrap_or_default()), output),
         Command::Check => project::check(&global.project, output),
         Command::Connector(command) => connector::run(command, &global.project, output),
+        Command::Schema { name } => project::schema(name.as_deref(), output),
         Command::KeepDatabase { folder, binaries } => keeper::keep(&folder, &binaries),
         Command::WithDatabase(command) => {
             let release = matches!(command, DatabaseCommand::Migrate);
@@ -171,6 +178,7 @@ impl DatabaseCommand {
             Self::Jobs(command) => jobs::run(session, command).await,
             Self::Runs(command) => runs::run(session, command).await,
             Self::Schedules(command) => runs::run_schedules(session, command).await,
+            Self::Webhooks(command) => webhooks::run(session, command).await,
             Self::Keys(command) => keys::run(session, command).await,
             Self::SecretKey(keys::SecretKeyCommand::Rotate) => keys::rotate_secret_key(session).await,
             Self::Serve(args) => serve::run(session, args).await,
@@ -199,4 +207,12 @@ fn report(error: &anyhow::Error, output: Output) -> ExitCode {
     };
     let _ = output.result(&json!({ "error": details }), String::new);
     ExitCode::FAILURE
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_command_is_well_defined() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
 }

@@ -1,4 +1,4 @@
-//! `init`, `check` and `migrate`
+//! `init`, `check`, `schema` and `migrate`
 
 use std::path::Path;
 
@@ -12,8 +12,10 @@ use super::{
     output::{Output, count},
 };
 use crate::{
-    app::{Project, starter},
+    app::{Project, schemas, starter},
+    declarations::unknown,
     pipelines::schedules::Schedule,
+    problem::not_found,
 };
 
 const SHOWN_SLOTS: usize = 3;
@@ -62,6 +64,14 @@ pub fn check(folder: &Path, output: Output) -> Result<()> {
         }
         text
     })
+}
+
+pub fn schema(name: Option<&str>, output: Output) -> Result<()> {
+    let all = schemas::all()?;
+    let names: Vec<&str> = all.keys().copied().collect();
+    let Some(name) = name else { return output.result(&names, || names.join("\n")) };
+    let schema = all.get(name).ok_or_else(|| not_found(unknown("schema", name, names)))?;
+    output.result(schema, || format!("{schema:#}"))
 }
 
 /// Opening the session did the work.

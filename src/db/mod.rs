@@ -89,3 +89,11 @@ pub async fn ping(pool: &PgPool, patience: Duration) -> Result<()> {
     tokio::time::timeout(patience, pool.execute("select")).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))?;
     Ok(())
 }
+
+/// For background work that will be tried again. An outage is reported once, by the heartbeat, and not by every task.
+pub fn log_failure(doing: &str, error: &anyhow::Error) {
+    match is_unreachable(error) {
+        true => tracing::debug!("cannot {doing}: {error:#}"),
+        false => tracing::error!("cannot {doing}: {error:#}"),
+    }
+}

@@ -16,6 +16,7 @@ pub struct CanonicalEvent<P> {
     pub r#type: String,
     /// The version of this type's schema.
     pub version: &'static str,
+    #[schema(value_type = Object)]
     pub payload: P,
     pub meta: Meta,
 }
@@ -31,15 +32,10 @@ pub struct Meta {
 impl<P> CanonicalEvent<P> {
     /// The protocol's `createCanonicalEvent`.
     pub fn new(r#type: &str, payload: P, meta: Meta) -> Self {
-        let r#type = r#type.to_owned();
-        Self {
-            id: Uuid::new_v4(),
-            timestamp: Utc::now(),
-            source: SOURCE,
-            r#type,
-            version: SCHEMA_VERSION,
-            payload,
-            meta,
-        }
+        Self::recorded(Uuid::new_v4(), Utc::now(), r#type, payload, meta)
+    }
+
+    pub(super) fn recorded(id: Uuid, timestamp: DateTime<Utc>, r#type: &str, payload: P, meta: Meta) -> Self {
+        Self { id, timestamp, source: SOURCE, r#type: r#type.to_owned(), version: SCHEMA_VERSION, payload, meta }
     }
 }

@@ -8,12 +8,15 @@ use sqlx::{FromRow, PgExecutor};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::Feed;
 use crate::{
     access::OrganizationId,
     connectors::{ReadOptions, Summary},
     db::text_enum,
+    events::Cause,
     page::{Page, PageRequest},
     problem::not_found,
+    queue::Origin,
     statements::Refusal,
 };
 
@@ -38,6 +41,10 @@ pub(super) struct Import {
 impl Import {
     pub async fn get(db: impl PgExecutor<'_>, id: Uuid) -> Result<Self> {
         Ok(sqlx::query_as("select * from imports where id = $1").bind(id).fetch_one(db).await?)
+    }
+
+    pub fn cause<'a>(&'a self, origin: &'a Origin, feed: &'a Feed) -> Cause<'a> {
+        Cause { origin, feed: Some(&feed.name), connector: Some(&self.connector), backfill: false }
     }
 
     pub fn is_staged(&self) -> bool {

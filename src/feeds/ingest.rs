@@ -11,7 +11,9 @@ use sqlx::{PgConnection, types::Json};
 use uuid::Uuid;
 
 use super::{
-    BATCH_ROWS, Feed, Post, feed,
+    BATCH_ROWS, Feed, Post,
+    events::ImportRefused,
+    feed,
     imports::{Import, RefusalView},
     plan::{self, Fate, Plan},
     sources, stage,
@@ -19,6 +21,7 @@ use super::{
 use crate::{
     connectors::Registry,
     db::{self, Tx},
+    events::Publication,
     problem::conflict,
     queue::{self, Attempt, Job, NewJob, Outcome, Placement},
     statements::Refusal,
@@ -37,14 +40,14 @@ impl Job for Ingest {
 
     /// In the order asked, and without making one another plan again.
     fn placement(&self) -> Placement {
-        Placement { key: Some(format!("account {}", self.account)), feed: Some(self.feed.clone()) }
+        Placement { key: Some(format!("account {}", self.account)), feed: Some(self.feed.clone()), lane: None }
     }
 
     async fn run(self, attempt: &Attempt, connectors: &Registry) -> Result<Outcome> {
         let pool = attempt.pool();
         let import = Import::get(pool, self.import).await?;
         if import.is_staged() {
-            return Ok(Outcome::Done(None));
+            return Ok(Outcome::Done);
         }
         let feed = feed::get(pool, import.feed_id).await?;
         let source = sources::load(pool, feed.organization_id, &import.sha256).await?;
@@ -81,7 +84,7 @@ impl Job for Ingest {
             let post = Post { import: import.id, feed: feed.name.clone(), through: end.try_into()? };
             queue::enqueue(&mut tx, &[NewJob::of(&post, &attempt.origin)?]).await?;
             if end == plan.rows.len() {
-                return attempt.commit(tx, Outcome::Done(None)).await;
+                return attempt.commit(tx, Outcome::Done).await;
             }
             attempt.checkpoint(tx).await?;
             start = end;
@@ -91,13 +94,12 @@ impl Job for Ingest {
 
 /// The job fails with it, so that it stays in sight. Retrying the job reads the source again.
 async fn refuse(attempt: &Attempt, mut tx: Tx, import: &Import, feed: &Feed, refusal: &Refusal) -> Result<Outcome> {
+    let view = RefusalView::from(refusal);
+    let (name, code, line, message) = (&import.name, refusal.code, refusal.line, &view.message);
+    let refused = ImportRefused { import_id: import.id, feed: &feed.name, name, code, line, message };
+    Publication::of(&refused)?.publish(&mut tx, import.cause(&attempt.origin, feed)).await?;
     let update = sqlx::query("update imports set feed_settings = $2, refusal = $3 where id = $1");
-    update
-        .bind(import.id)
-        .bind(feed.reading_settings())
-        .bind(Json(RefusalView::from(refusal)))
-        .execute(&mut *tx)
-        .await?;
+    update.bind(import.id).bind(feed.reading_settings()).bind(Json(view)).execute(&mut *tx).await?;
     attempt.commit(tx, Outcome::Fail(format!("{}: {refusal}", import.name))).await
 }
 

@@ -3,6 +3,7 @@
 //! `feed.sync` finds sources, `feed.ingest` reads and stages one, and `ledger.post` books what was staged.
 
 mod declaration;
+pub mod events;
 mod feed;
 mod identity;
 pub mod imports;

@@ -9,13 +9,15 @@ use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, PgConnection};
 use uuid::Uuid;
 
-use super::{BATCH_ROWS, Feed, feed, imports::Import};
+use super::{BATCH_ROWS, Feed, events::MovementCreated, feed, imports::Import};
 use crate::{
     connectors::Registry,
     db,
+    events::Publication,
     ledger::{
         BalancedLines, Journal, NewEntry,
         accounts::{self, Account},
+        entries::Side,
     },
     money::Currency,
     queue::{Attempt, Job, Outcome, Placement},
@@ -49,7 +51,7 @@ impl Job for Post {
     type Needs = Registry;
 
     fn placement(&self) -> Placement {
-        Placement { key: None, feed: Some(self.feed.clone()) }
+        Placement { feed: Some(self.feed.clone()), ..Placement::default() }
     }
 
     async fn run(self, attempt: &Attempt, connectors: &Registry) -> Result<Outcome> {
@@ -62,11 +64,13 @@ impl Job for Post {
                 let feed = feed::get(&mut *tx, import.feed_id).await?;
                 let source_type = connectors.get(&import.connector).map_err(anyhow::Error::msg)?.source_type();
                 let movements = unposted(&mut tx, &import, end).await?;
-                let posted = book(&mut tx, &mut journal, &feed, source_type, &movements).await?;
+                let mut events = Publication::default();
+                let posted = book(&mut tx, &mut journal, &feed, source_type, &movements, &mut events).await?;
+                events.publish(&mut tx, import.cause(&attempt.origin, &feed)).await?;
                 record_progress(&mut tx, import.id, end, posted).await?;
             }
             if end >= self.through {
-                return attempt.commit(tx, Outcome::Done(None)).await;
+                return attempt.commit(tx, Outcome::Done).await;
             }
             attempt.checkpoint(tx).await?;
         }
@@ -100,6 +104,7 @@ async fn book(
     feed: &Feed,
     source_type: &str,
     movements: &[Unposted],
+    events: &mut Publication,
 ) -> Result<BTreeMap<Uuid, i32>> {
     let income = accounts::open(connection, feed.organization_id, &feed.income_account).await?;
     let expenses = accounts::open(connection, feed.organization_id, &feed.expense_account).await?;
@@ -111,6 +116,22 @@ async fn book(
         let error = objection(feed, other_side, movement);
         if error.is_none() {
             *posted.entry(movement.import_id).or_default() += 1;
+            events.add(&MovementCreated {
+                movement_id: movement.id,
+                account_id: feed.account_id,
+                institution_id: "",
+                amount: movement.amount.abs(),
+                currency: movement.currency.code(),
+                date: movement.date,
+                description: &movement.description,
+                counterparty: movement.counterparty.as_deref(),
+                r#type: if movement.amount.is_sign_positive() { Side::Credit } else { Side::Debit },
+                category: None,
+                category_id: None,
+                category_source: None,
+                raw_fintoc_id: "",
+                journal_entry_id: movement.entry_id,
+            })?;
             entries.push(NewEntry {
                 id: movement.entry_id,
                 date: movement.date,
@@ -127,7 +148,7 @@ async fn book(
             errors.push(error);
         }
     }
-    journal.post(connection, &entries).await?;
+    journal.post(connection, &entries, events).await?;
     if !marked.is_empty() {
         let statement = "update movements set posting_error = mark.error
                          from unnest($1::uuid[], $2::text[]) as mark (id, error) where movements.id = mark.id";

@@ -47,7 +47,7 @@ impl Job for Sync {
 
     fn placement(&self) -> Placement {
         let feed = self.feed.as_deref().map(str::to_owned);
-        Placement { key: feed.as_ref().map(|feed| format!("sync {feed}")), feed }
+        Placement { key: feed.as_ref().map(|feed| format!("sync {feed}")), feed, lane: None }
     }
 
     async fn run(self, attempt: &Attempt, project: &PathBuf) -> Result<Outcome> {
@@ -74,7 +74,7 @@ async fn sync_each(attempt: &Attempt) -> Result<Outcome> {
         jobs.push(NewJob { overrides: attempt.overrides.clone(), ..NewJob::of(&sync, &attempt.origin)? });
     }
     queue::enqueue(&mut tx, &jobs).await?;
-    attempt.commit(tx, Outcome::Done(None)).await
+    attempt.commit(tx, Outcome::Done).await
 }
 
 /// Files stay where they are. The feed knows them by their content.
@@ -112,7 +112,8 @@ async fn take_files(attempt: &Attempt, feed: &Feed, folder: PathBuf) -> Result<O
     }
     let mut tx = attempt.pool().begin().await?;
     sqlx::query("update feeds set last_sync_at = now() where id = $1").bind(feed.id).execute(&mut *tx).await?;
-    attempt.commit(tx, Outcome::Done(Some(serde_json::to_value(report)?))).await
+    attempt.report(serde_json::to_value(report)?);
+    attempt.commit(tx, Outcome::Done).await
 }
 
 /// `None` for a file that is new, or that was refused under other settings and so deserves another reading.

@@ -58,10 +58,6 @@ impl Job for Verify {
         let broken = findings.iter().filter(|finding| finding.violations > 0);
         let broken: Vec<String> =
             broken.map(|finding| format!("{}: {}", finding.invariant, finding.examples.join(", "))).collect();
-        Ok(if broken.is_empty() {
-            Outcome::Done(None)
-        } else {
-            Outcome::Fail(format!("broken: {}", broken.join("; ")))
-        })
+        Ok(if broken.is_empty() { Outcome::Done } else { Outcome::Fail(format!("broken: {}", broken.join("; "))) })
     }
 }

@@ -6,7 +6,8 @@ use rust_decimal::Decimal;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use crate::{access::OrganizationId, db::CopyRows, money::Currency};
+use super::events::EntryCreated;
+use crate::{access::OrganizationId, db::CopyRows, events::Publication, money::Currency};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Line {
@@ -27,6 +28,11 @@ impl BalancedLines {
             vec![Line { account, amount, currency }, Line { account: counter_account, amount: -amount, currency }];
         lines.sort_by_key(|line| line.amount.is_sign_negative());
         Self(lines)
+    }
+
+    /// Each with its position, from 1.
+    pub(super) fn numbered(&self) -> impl Iterator<Item = (i16, &Line)> {
+        (1..).zip(&self.0)
     }
 }
 
@@ -58,8 +64,13 @@ impl Journal {
         Ok(Self { organization, last_entry: last_entry.bind(organization).fetch_one(connection).await? })
     }
 
-    /// Numbers the entries in the order given.
-    pub async fn post(&mut self, connection: &mut PgConnection, entries: &[NewEntry<'_>]) -> Result<()> {
+    /// Numbers the entries in the order given, and adds their events to those that the caller will publish.
+    pub async fn post(
+        &mut self,
+        connection: &mut PgConnection,
+        entries: &[NewEntry<'_>],
+        events: &mut Publication,
+    ) -> Result<()> {
         let mut heads = CopyRows::new(
             "journal_entries",
             "organization_id, number, id, date, post_date, source_ref, source_type, description, counterparty",
@@ -70,9 +81,10 @@ impl Journal {
         );
         for entry in entries {
             self.last_entry += 1;
+            events.add(&EntryCreated::of(entry, self.last_entry))?;
             heads.row().put(self.organization).put(self.last_entry).put(entry.id).put(entry.date).put(entry.post_date);
             heads.put(entry.source_ref).put(entry.source_type).put(entry.description).put(entry.counterparty);
-            for (position, line) in (1_i16..).zip(&entry.lines.0) {
+            for (position, line) in entry.lines.numbered() {
                 lines.row().put(self.organization).put(self.last_entry).put(line.account).put(entry.date);
                 lines.put(position).put(line.amount).put(line.currency);
             }

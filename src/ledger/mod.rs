@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod balances;
 pub mod entries;
+pub mod events;
 mod journal;
 pub mod verify;
 

@@ -96,12 +96,14 @@ impl Handler for HttpJob {
     fn run<'a>(&'a self, attempt: &'a Attempt) -> BoxFuture<'a, Result<Outcome>> {
         Box::pin(async move {
             let request = self.request(attempt).await?;
-            let reply = match self.outbound.call(request, Reach::Declared, attempt.timeout(), MAX_REPLY_BYTES).await {
-                Err(refusal @ CallError::Refused(_)) => return Ok(Outcome::Fail(refusal.to_string())),
-                called => called?,
-            };
+            let reply =
+                match self.outbound.call(request, Reach::Declared, attempt.policy().timeout, MAX_REPLY_BYTES).await {
+                    Err(refusal @ CallError::Refused(_)) => return Ok(Outcome::Fail(refusal.to_string())),
+                    called => called?,
+                };
+            attempt.report(json!({ "status": reply.status.as_u16() }));
             if reply.status.is_success() {
-                return Ok(Outcome::Done(Some(json!({ "status": reply.status.as_u16() }))));
+                return Ok(Outcome::Done);
             }
             let error = format!("HTTP {}: {}", reply.status, reply.excerpt(self.secrets()))
                 .trim_end_matches([':', ' '])

@@ -1,6 +1,9 @@
 //! One attempt at a job, as its handler sees it.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
@@ -19,16 +22,22 @@ const LEASE_LOST: &str = "the job was cancelled or given to another worker, so t
 /// What should happen next.
 #[derive(Debug)]
 pub enum Outcome {
-    /// With a result for people to inspect.
-    Done(Option<Value>),
+    Done,
     /// Failed, and worth another attempt after the policy's wait, or after `not_before` if that is longer.
-    Retry { error: String, not_before: Option<Duration> },
+    Retry {
+        error: String,
+        not_before: Option<Duration>,
+    },
     /// Failed for good.
     Fail(String),
+    /// No longer wanted, for this reason.
+    Cancel(String),
     /// Too early. This does not count as an attempt.
     Snooze(Duration),
     /// Already stored by [`Attempt::commit`].
-    Committed { failed: bool },
+    Committed {
+        failed: bool,
+    },
 }
 
 impl Outcome {
@@ -54,6 +63,9 @@ pub struct Attempt {
     pub created_at: DateTime<Utc>,
     /// For a job that hands its work to others of its kind.
     pub overrides: Overrides,
+    /// Anything read from the database after this is at least as new as the job.
+    pub claimed_at: Instant,
+    pub(super) result: OnceLock<Value>,
     pub(super) lease: Lease,
     pub(super) policy: Policy,
     pub(super) has_key: bool,
@@ -65,8 +77,14 @@ impl Attempt {
         self.lease.id
     }
 
-    pub fn timeout(&self) -> Duration {
-        self.policy.timeout
+    /// The kind's, with the job's own overrides.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// Keeps a result with this attempt, however it ends, for people to inspect. The first one stays.
+    pub fn report(&self, result: Value) {
+        let _ = self.result.set(result);
     }
 
     pub fn pool(&self) -> &PgPool {
@@ -102,14 +120,16 @@ impl Attempt {
                 tracing::warn!(%job, kind, attempt, %trace_id, "will be tried again in {:.1}s: {error}", wait.as_secs_f64());
             }
             Verdict::Postponed { error: None, .. } => tracing::debug!(%job, kind, attempt, %trace_id, "postponed"),
-            Verdict::Succeeded(_) => tracing::debug!(%job, kind, attempt, %trace_id, "succeeded"),
+            Verdict::Succeeded => tracing::debug!(%job, kind, attempt, %trace_id, "succeeded"),
+            Verdict::Cancelled(reason) => tracing::debug!(%job, kind, attempt, %trace_id, "cancelled: {reason}"),
         }
     }
 
     pub(super) fn settlement(&self, outcome: Outcome) -> Option<Settlement> {
         let verdict = match outcome {
             Outcome::Committed { .. } => return None,
-            Outcome::Done(result) => Verdict::Succeeded(result),
+            Outcome::Done => Verdict::Succeeded,
+            Outcome::Cancel(reason) => Verdict::Cancelled(reason),
             Outcome::Snooze(wait) => Verdict::Postponed { wait, error: None },
             Outcome::Retry { error, not_before } if self.number < self.policy.retry.attempts.into() => {
                 let wait = self.policy.retry.wait_after(self.number, fastrand::f64());
@@ -117,6 +137,7 @@ impl Attempt {
             }
             Outcome::Retry { error, .. } | Outcome::Fail(error) => Verdict::Failed(error),
         };
-        Some(Settlement { lease: self.lease, verdict, has_followers: self.has_key || self.origin.step.is_some() })
+        let has_followers = self.has_key || self.origin.step.is_some();
+        Some(Settlement { lease: self.lease, verdict, result: self.result.get().cloned(), has_followers })
     }
 }

@@ -6,7 +6,7 @@ use std::{
     panic::AssertUnwindSafe,
     sync::Arc,
     task::{Context, Poll},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use apalis::prelude::{Backend, Identity, ParallelizeExt, Task, WorkerBuilder, WorkerContext, WorkerError};
@@ -26,12 +26,18 @@ use crate::{declarations::Span, problem::Problem};
 pub(super) struct Holding {
     pub shared: Arc<Shared>,
     lease: Lease,
+    lane: Option<(Arc<str>, Uuid)>,
+    succeeded_in: Option<Duration>,
     _slot: OwnedSemaphorePermit,
 }
 
 impl Drop for Holding {
     fn drop(&mut self) {
         self.shared.held().remove(&self.lease);
+        if let Some((kind, lane)) = &self.lane {
+            self.shared.kinds[kind].lanes.leave(*lane, self.succeeded_in);
+            self.shared.wake(kind);
+        }
     }
 }
 
@@ -43,15 +49,24 @@ pub(super) struct Claimed {
 }
 
 impl Claimed {
-    pub fn new(shared: &Arc<Shared>, attempt: Attempt, handler: Arc<dyn Handler>, slot: OwnedSemaphorePermit) -> Self {
+    pub fn new(
+        shared: &Arc<Shared>,
+        attempt: Attempt,
+        handler: Arc<dyn Handler>,
+        slot: OwnedSemaphorePermit,
+        lane: Option<Uuid>,
+    ) -> Self {
+        let lane = lane
+            .inspect(|&lane| shared.kinds[&attempt.kind].lanes.enter(lane))
+            .map(|lane| (attempt.kind.clone(), lane));
         let interrupted = shared.abandoning.child_token();
         shared.held().insert(attempt.lease, interrupted.clone());
-        let holding = Holding { shared: shared.clone(), lease: attempt.lease, _slot: slot };
+        let holding = Holding { shared: shared.clone(), lease: attempt.lease, lane, succeeded_in: None, _slot: slot };
         Self { attempt, handler, interrupted, holding }
     }
 
     async fn work(self) {
-        let Self { attempt, handler, interrupted, holding } = self;
+        let Self { attempt, handler, interrupted, mut holding } = self;
         let (limit, started) = (attempt.policy.timeout, Instant::now());
         let running = timeout(limit, AssertUnwindSafe(handler.run(&attempt)).catch_unwind());
         let retry = |error| Outcome::Retry { error, not_before: None };
@@ -66,6 +81,7 @@ impl Claimed {
         };
         if !matches!(outcome, Outcome::Snooze(_)) {
             holding.shared.tally.add(&attempt.kind, outcome.is_failure(), started.elapsed());
+            holding.succeeded_in = (!outcome.is_failure()).then(|| started.elapsed());
         }
         if let Some(settlement) = attempt.settlement(outcome) {
             attempt.log(&settlement.verdict);

@@ -1,6 +1,10 @@
 //! Claiming the jobs of one kind, never more than can start at once.
 
-use std::{cmp::Reverse, sync::Arc, time::Duration};
+use std::{
+    cmp::Reverse,
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -15,10 +19,11 @@ use super::{
     Attempt, Kind, Origin, Overrides, StepRef,
     attempt::Lease,
     backend::Claimed,
+    lanes,
     policy::RateLimit,
     worker::{PAUSE_AFTER_ERROR, Shared},
 };
-use crate::access::OrganizationId;
+use crate::{access::OrganizationId, db};
 
 const MAX_CLAIM_JOBS: usize = 1000;
 
@@ -29,6 +34,7 @@ struct Row {
     job: Vec<u8>,
     attempts: i32,
     organization_id: OrganizationId,
+    lane: Option<Uuid>,
     run_id: Option<Uuid>,
     step: Option<String>,
     trace_id: Uuid,
@@ -41,11 +47,19 @@ struct Row {
     share: i32,
 }
 
+/// An organization, or one of its lanes.
+pub(super) type Turn = (OrganizationId, Uuid);
+
+impl Row {
+    fn turn(&self) -> Turn {
+        (self.organization_id, self.lane.unwrap_or_default())
+    }
+}
+
 pub(super) struct Claimer {
     pub shared: Arc<Shared>,
     pub kind: Kind,
-    /// Whose turn it was last.
-    pub served_last: OrganizationId,
+    pub served_last: Turn,
 }
 
 impl Claimer {
@@ -53,21 +67,29 @@ impl Claimer {
     pub async fn run(mut self, to_run: UnboundedSender<Claimed>) {
         let shared = self.shared.clone();
         let slots = Arc::new(Semaphore::new(self.kind.policy.concurrency.into()));
-        let waker = &shared.wakers[&self.kind.name];
+        let waker = &shared.kinds[&self.kind.name].waker;
         while shared.draining.run_until_cancelled(waker.notified()).await.is_some() {
             while let Some(Ok(mut free)) = shared.draining.run_until_cancelled(slots.clone().acquire_owned()).await {
                 let more = slots.available_permits().min(MAX_CLAIM_JOBS - 1) as u32;
                 slots.clone().try_acquire_many_owned(more).into_iter().for_each(|more| free.merge(more));
                 let (rows, wait) = self.claim(free.num_permits()).await.unwrap_or_else(|error| {
-                    tracing::debug!(kind = %self.kind.name, "cannot claim jobs: {error:#}");
+                    db::log_failure("claim jobs", &error);
                     (Vec::new(), Some(PAUSE_AFTER_ERROR))
                 });
-                // An organization that did not fill its share has no more, and a new job will wake us.
-                let mut by_organization = rows.chunk_by(|a, b| a.organization_id == b.organization_id);
-                let may_be_more = by_organization.any(|own| own.len() == own[0].share as usize);
+                let claimed_at = Instant::now();
+                // Whoever did not fill their share has no more, or no room. A new job, or room, will wake us.
+                let may_be_more =
+                    rows.chunk_by(|a, b| a.turn() == b.turn()).any(|own| own.len() == own[0].share as usize);
                 for (row, slot) in rows.into_iter().zip(std::iter::from_fn(|| free.split(1))) {
+                    let lane = row.lane;
                     // The receiver outlives every claimer.
-                    let _ = to_run.send(Claimed::new(&shared, self.attempt(row), self.kind.handler.clone(), slot));
+                    let _ = to_run.send(Claimed::new(
+                        &shared,
+                        self.attempt(row, claimed_at),
+                        self.kind.handler.clone(),
+                        slot,
+                        lane,
+                    ));
                 }
                 match wait {
                     Some(wait) => _ = shared.draining.run_until_cancelled(sleep(wait)).await,
@@ -85,8 +107,8 @@ impl Claimer {
             None => (self.take(&self.shared.queue.pool, wanted).await?, None),
         };
         // Turns go in a ring that starts after the one served last.
-        let served = rows.iter().map(|row| row.organization_id);
-        self.served_last = served.max_by_key(|&id| (id <= self.served_last, id)).unwrap_or(self.served_last);
+        let served = rows.iter().map(Row::turn);
+        self.served_last = served.max_by_key(|&turn| (turn <= self.served_last, turn)).unwrap_or(self.served_last);
         Ok((rows, wait))
     }
 
@@ -122,20 +144,25 @@ impl Claimer {
     }
 
     async fn take(&self, db: impl PgExecutor<'_>, wanted: usize) -> Result<Vec<Row>> {
-        let mut rows: Vec<Row> = sqlx::query_as("select * from claim_jobs($1, $2, $3, $4, $5, $6)")
+        let (lanes, rooms) = self.shared.kinds[&self.kind.name].lanes.room();
+        let mut rows: Vec<Row> = sqlx::query_as("select * from claim_jobs($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)")
             .bind(self.shared.context.name())
             .bind(&*self.kind.name)
             .bind(wanted as i32)
             .bind(i32::from(self.kind.policy.retry.attempts))
-            .bind(self.served_last)
-            .bind(&self.shared.options.only_runs_of)
+            .bind(self.served_last.0)
+            .bind(self.served_last.1)
+            .bind(lanes)
+            .bind(rooms)
+            .bind(lanes::NARROW as i32)
+            .bind(&self.shared.options.only_for)
             .fetch_all(db)
             .await?;
-        rows.sort_unstable_by_key(|row| (row.organization_id, Reverse(row.priority), row.id));
+        rows.sort_unstable_by_key(|row| (row.turn(), Reverse(row.priority), row.id));
         Ok(rows)
     }
 
-    fn attempt(&self, row: Row) -> Attempt {
+    fn attempt(&self, row: Row, claimed_at: Instant) -> Attempt {
         let step = row.run_id.zip(row.step).map(|(run, name)| StepRef { run, name });
         let overrides = row.overrides.unwrap_or_default().0;
         Attempt {
@@ -144,6 +171,8 @@ impl Claimer {
             number: row.attempts,
             origin: Origin { organization: row.organization_id, step, trace_id: row.trace_id, user: row.requested_by },
             created_at: row.created_at,
+            claimed_at,
+            result: OnceLock::new(),
             lease: Lease { id: row.id, lock_at: row.lock_at },
             policy: self.kind.policy.overridden(&overrides),
             overrides,

@@ -24,14 +24,16 @@ impl Queue {
         let revived: Vec<Change> = sqlx::query_as(
             "with revived as (delete from finished_jobs where id = any ($1) returning *)
              insert into apalis.jobs (id, job_type, job, organization_id, run_id, step, trace_id, requested_by,
-                                      serial_key, feed, priority, overrides, created_at, earlier_attempts, status)
+                                      serial_key, feed, priority, overrides, created_at, earlier_attempts, lane, status)
              select id, kind, args, organization_id, run_id, step, trace_id, requested_by, serial_key, feed, priority,
-                    overrides, created_at, with_attempt(earlier_attempts, started_at, ended_at, worker, error), 'Pending'
+                    overrides, created_at, with_attempt(earlier_attempts, started_at, ended_at, worker, error, result),
+                    coalesce(lane, $2), 'Pending'
              from revived
              returning id, job_type as kind, 'waiting' as state, organization_id, run_id, step, serial_key, feed,
                        trace_id, null::text as error",
         )
         .bind(&ids)
+        .bind(Uuid::nil())
         .persistent(false)
         .fetch_all(&mut *connection)
         .await?;

@@ -99,14 +99,14 @@ async fn insert(connection: &mut PgConnection, jobs: &[&NewJob]) -> Result<()> {
     sqlx::query(
         "with added as (
             insert into apalis.jobs (id, job_type, job, organization_id, run_id, step, trace_id, requested_by,
-                                     serial_key, feed, priority, idempotency_key, overrides, run_at, status)
+                                     serial_key, feed, priority, idempotency_key, overrides, lane, run_at, status)
             select id, kind, args, organization, run, step, trace, requested_by, key, feed, priority, unique_key, overrides,
-                   coalesce(run_at, statement_timestamp()),
+                   lane, coalesce(run_at, statement_timestamp()),
                    case when key is not null or run_at > statement_timestamp() then 'Pending' else 'Queued' end
             from unnest($1::uuid[], $2::text[], $3::bytea[], $4::bigint[], $5::uuid[], $6::text[], $7::uuid[], $8::text[],
-                        $9::text[], $10::text[], $11::int[], $12::text[], $13::jsonb[], $14::timestamptz[])
+                        $9::text[], $10::text[], $11::int[], $12::text[], $13::jsonb[], $14::timestamptz[], $15::uuid[])
                  as job (id, kind, args, organization, run, step, trace, requested_by, key, feed, priority, unique_key,
-                         overrides, run_at)
+                         overrides, run_at, lane)
             on conflict (organization_id, job_type, idempotency_key) where idempotency_key is not null do nothing
             returning job_type, status)
          select pg_notify('habilitalo_jobs', case status when 'Queued' then 'queued ' || job_type else 'pending' end)
@@ -126,6 +126,7 @@ async fn insert(connection: &mut PgConnection, jobs: &[&NewJob]) -> Result<()> {
     .bind(column(jobs, |job| job.unique_key.as_deref()))
     .bind(column(jobs, |job| (job.overrides != Overrides::default()).then_some(Json(&job.overrides))))
     .bind(column(jobs, |job| job.run_at))
+    .bind(column(jobs, |job| job.placement.lane.unwrap_or_default()))
     .execute(connection)
     .await?;
     Ok(())

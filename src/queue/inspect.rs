@@ -60,18 +60,24 @@ pub struct Selection {
     /// `None` spans all organizations.
     pub organization: Option<OrganizationId>,
     pub ids: Option<Vec<Uuid>>,
+    pub lane: Option<Uuid>,
     pub filter: JobFilter,
 }
 
 impl Selection {
     pub fn one(organization: Option<OrganizationId>, id: Uuid) -> Self {
-        Self { organization, ids: Some(vec![id]), filter: JobFilter::default() }
+        Self { organization, ids: Some(vec![id]), ..Self::default() }
+    }
+
+    pub fn matching(organization: Option<OrganizationId>, filter: JobFilter) -> Self {
+        Self { organization, filter, ..Self::default() }
     }
 
     /// Appends conditions on `all_jobs` to a query that has begun its `where`.
     pub(super) fn restrict(&self, query: &mut QueryBuilder<Postgres>) {
         let filter = &self.filter;
         and(query, "organization_id = ", self.organization);
+        and(query, "lane = ", self.lane);
         and(query, "state = ", filter.state);
         and(query, "kind = ", filter.kind.as_deref());
         and(query, "feed = ", filter.feed.as_deref());
@@ -103,6 +109,8 @@ pub struct AttemptView {
     pub worker: Option<String>,
     /// Null unless it failed.
     pub error: Option<String>,
+    /// What the handler reported.
+    pub result: Option<Value>,
 }
 
 #[derive(Debug, Serialize, FromRow, ToSchema)]
@@ -128,7 +136,7 @@ pub struct JobView {
     /// Oldest first.
     #[sqlx(json)]
     pub attempts: Vec<AttemptView>,
-    /// What a succeeded job reported.
+    /// What the last attempt of an ended job reported.
     pub result: Option<Value>,
 }
 
@@ -144,7 +152,7 @@ pub async fn list(db: impl PgExecutor<'_>, selection: &Selection, request: &Page
         "select id, (select name from organizations o where o.id = organization_id) as organization, kind, state,
                 convert_from(args, 'utf8')::json as args, priority, serial_key as key, feed, run_id, step,
                 replace(trace_id::text, '-', '') as trace_id, requested_by, created_at, run_at, ended_at, result,
-                coalesce(with_attempt(earlier_attempts, started_at, ended_at, worker, error), '[]') as attempts
+                coalesce(with_attempt(earlier_attempts, started_at, ended_at, worker, error, result), '[]') as attempts
          from (select * from all_jobs where true",
     );
     selection.restrict(&mut query);

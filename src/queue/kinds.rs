@@ -33,6 +33,8 @@ pub struct Placement {
     pub key: Option<String>,
     /// The feed that the job is about, for people to filter by.
     pub feed: Option<String>,
+    /// See [`lanes`](super::lanes).
+    pub lane: Option<uuid::Uuid>,
 }
 
 pub trait Handler: Send + Sync {

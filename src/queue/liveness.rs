@@ -18,6 +18,7 @@ use super::{
     settle::{Settlement, Verdict},
     worker::Shared,
 };
+use crate::db;
 
 const WORKER_TYPE: &str = "habilitalo";
 const BEATS_PER_LEASE: u32 = 8;
@@ -102,7 +103,7 @@ pub(super) async fn watch_others(shared: &Shared) -> Infallible {
             shared.tally.flush(&shared.upkeep).await
         };
         if let Err(error) = rescue.await {
-            tracing::debug!("cannot rescue jobs: {error:#}");
+            db::log_failure("rescue jobs", &error);
         }
     }
 }
@@ -154,7 +155,8 @@ impl Queue {
         }
         let settlement = |Orphan { lease, spent }| {
             let again = Verdict::Postponed { wait: Duration::ZERO, error: Some(LOST.into()) };
-            Settlement { lease, verdict: if spent { Verdict::Failed(LOST.into()) } else { again }, has_followers: true }
+            let verdict = if spent { Verdict::Failed(LOST.into()) } else { again };
+            Settlement { lease, verdict, result: None, has_followers: true }
         };
         let mut tx = sqlx::Connection::begin(connection).await?;
         let rescued = self.settle(&mut tx, &orphans.into_iter().map(settlement).collect::<Vec<_>>()).await?;

@@ -7,6 +7,7 @@ pub mod control;
 mod enqueue;
 pub mod inspect;
 mod kinds;
+pub mod lanes;
 mod liveness;
 mod noop;
 mod policy;
@@ -53,6 +54,9 @@ pub struct Change {
     pub feed: Option<String>,
     pub trace_id: Uuid,
     pub error: Option<String>,
+    /// Its arguments, if it failed.
+    #[sqlx(default)]
+    pub failed_args: Option<Vec<u8>>,
 }
 
 /// Runs in the transaction of a change. It may not be told of successes outside a pipeline run.

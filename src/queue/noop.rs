@@ -23,6 +23,6 @@ impl Job for Noop {
         if let Some(Span(wait)) = self.wait {
             tokio::time::sleep(wait).await;
         }
-        Ok(Outcome::Done(None))
+        Ok(Outcome::Done)
     }
 }

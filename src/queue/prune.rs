@@ -6,6 +6,7 @@ use anyhow::Result;
 use tokio::time::sleep;
 
 use super::{Kind, Kinds, worker::Shared};
+use crate::db;
 
 const PRUNE_BATCH_JOBS: u64 = 5000;
 const LONGEST_REST: Duration = Duration::from_secs(60);
@@ -17,7 +18,7 @@ pub(super) async fn keep_pruning(shared: &Shared, kinds: &Kinds) -> Infallible {
         sleep(shortest_retention.clamp(SHORTEST_REST, LONGEST_REST)).await;
         for kind in kinds.iter() {
             if let Err(error) = prune(shared, kind).await {
-                tracing::debug!(kind = %kind.name, "cannot prune jobs: {error:#}");
+                db::log_failure("prune jobs", &error);
             }
         }
     }

@@ -12,7 +12,8 @@ const MAX_ERROR_CHARS: usize = 4000;
 
 #[derive(Debug)]
 pub(super) enum Verdict {
-    Succeeded(Option<Value>),
+    Succeeded,
+    Cancelled(String),
     Failed(String),
     /// With no error, the attempt is not counted.
     Postponed {
@@ -25,6 +26,7 @@ pub(super) enum Verdict {
 pub(super) struct Settlement {
     pub lease: Lease,
     pub verdict: Verdict,
+    pub result: Option<Value>,
     /// A pipeline step, or another job with the same key, waits for this one.
     pub has_followers: bool,
 }
@@ -32,7 +34,7 @@ pub(super) struct Settlement {
 impl Queue {
     /// Settles in a transaction of its own, or with one statement when nobody needs to be told.
     pub(super) async fn settle_now(&self, settlements: &[Settlement]) -> Result<()> {
-        let unobserved = |one: &Settlement| !one.has_followers && matches!(one.verdict, Verdict::Succeeded(_));
+        let unobserved = |one: &Settlement| !one.has_followers && matches!(one.verdict, Verdict::Succeeded);
         if settlements.iter().all(unobserved) {
             ending("select count(*) from end_jobs($1, $2, $3, $4, $5)", settlements).execute(&self.pool).await?;
             return Ok(());
@@ -58,26 +60,27 @@ impl Queue {
 
 /// Binds the arguments of `end_jobs`.
 fn ending<'a>(statement: &'static str, settlements: &'a [Settlement]) -> Query<'a, Postgres, PgArguments> {
-    let ended = settlements.iter().filter_map(|Settlement { lease, verdict, .. }| {
-        let (state, error, result) = match verdict {
-            Verdict::Succeeded(result) => (JobState::Succeeded, None, result.as_ref()),
-            Verdict::Failed(error) => (JobState::Failed, Some(storable(error)), None),
+    let ended = settlements.iter().filter_map(|Settlement { lease, verdict, result, .. }| {
+        let (state, error) = match verdict {
+            Verdict::Succeeded => (JobState::Succeeded, None),
+            Verdict::Failed(error) => (JobState::Failed, Some(storable(error))),
+            Verdict::Cancelled(reason) => (JobState::Cancelled, Some(storable(reason))),
             Verdict::Postponed { .. } => return None,
         };
-        Some((lease.id, lease.lock_at, state.as_str(), error, result))
+        Some((lease.id, lease.lock_at, state.as_str(), error, result.as_ref()))
     });
     let (ids, leases, states, errors, results): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = ended.collect();
     sqlx::query(statement).bind(ids).bind(leases).bind(states).bind(errors).bind(results)
 }
 
 async fn postpone(connection: &mut PgConnection, settlements: &[Settlement]) -> Result<u64> {
-    let postponed = settlements.iter().filter_map(|Settlement { lease, verdict, .. }| match verdict {
+    let postponed = settlements.iter().filter_map(|Settlement { lease, verdict, result, .. }| match verdict {
         Verdict::Postponed { wait, error } => {
-            Some((lease.id, lease.lock_at, wait.as_secs_f64(), error.as_deref().map(storable)))
+            Some((lease.id, lease.lock_at, wait.as_secs_f64(), error.as_deref().map(storable), result.as_ref()))
         }
         _ => None,
     });
-    let (ids, leases, waits, errors): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = postponed.collect();
+    let (ids, leases, waits, errors, results): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = postponed.collect();
     if ids.is_empty() {
         return Ok(0);
     }
@@ -88,14 +91,15 @@ async fn postpone(connection: &mut PgConnection, settlements: &[Settlement]) -> 
             run_at = case when p.wait = 0 then run_at else statement_timestamp() + make_interval(secs => p.wait) end,
             attempts = attempts - (p.error is null)::int,
             earlier_attempts = case when p.error is null then earlier_attempts
-                else with_attempt(earlier_attempts, lock_at, statement_timestamp(), lock_by, p.error) end
-         from unnest($1::uuid[], $2::timestamptz[], $3::float8[], $4::text[]) as p (id, lease, wait, error)
+                else with_attempt(earlier_attempts, lock_at, statement_timestamp(), lock_by, p.error, p.result) end
+         from unnest($1::uuid[], $2::timestamptz[], $3::float8[], $4::text[], $5::jsonb[]) as p (id, lease, wait, error, result)
          where j.id = p.id and j.lock_at = p.lease and j.id = any ($1)",
     )
     .bind(ids)
     .bind(leases)
     .bind(waits)
     .bind(errors)
+    .bind(results)
     .persistent(false)
     .execute(&mut *connection)
     .await?;

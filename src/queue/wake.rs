@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
 use super::worker::{PAUSE_AFTER_ERROR, Shared};
+use crate::db;
 
 const CHANNEL: &str = "habilitalo_jobs";
 const POLL_EVERY: Duration = Duration::from_secs(1);
@@ -50,7 +51,7 @@ pub(super) async fn send(connection: &mut PgConnection, signals: &[Signal<'_>]) 
 pub(super) async fn listen(shared: &Shared) -> Infallible {
     loop {
         if let Err(error) = receive(shared).await {
-            tracing::debug!("not listening for jobs: {error:#}");
+            db::log_failure("listen for jobs", &error);
         }
         sleep(PAUSE_AFTER_ERROR).await;
     }
@@ -87,7 +88,7 @@ pub(super) async fn promote(shared: &Shared) -> Infallible {
             anyhow::Ok(next.map_or(POLL_EVERY, |seconds| Duration::from_secs_f64(seconds.max(0.0)).min(POLL_EVERY)))
         };
         let wait = pass.await.unwrap_or_else(|error| {
-            tracing::debug!("cannot promote jobs: {error:#}");
+            db::log_failure("promote jobs", &error);
             PAUSE_AFTER_ERROR
         });
         sleep(MIN_PROMOTION_GAP).await;
@@ -96,7 +97,7 @@ pub(super) async fn promote(shared: &Shared) -> Infallible {
 }
 
 async fn poll(shared: &Shared) -> Result<()> {
-    let kinds: Vec<&str> = shared.wakers.keys().map(|kind| &**kind).collect();
+    let kinds: Vec<&str> = shared.kinds.keys().map(|kind| &**kind).collect();
     let with_work: Vec<String> = sqlx::query_scalar(
         "select kind from unnest($1::text[]) as kind, lateral (
             select from apalis.jobs where status = 'Queued' and job_type = kind order by organization_id limit 1) job",

@@ -22,6 +22,7 @@ use super::{
     attempt::Lease,
     backend::{self, Holding},
     claim::Claimer,
+    lanes::Lanes,
     liveness, prune,
     settle::Settlement,
     statistics::Tally,
@@ -40,18 +41,24 @@ const GOODBYE_TIMEOUT: Duration = Duration::from_secs(3);
 #[derive(Clone)]
 pub struct WorkerOptions {
     pub lease: Duration,
-    /// For a command that waits for its own work: take only jobs that belong to these organizations' runs.
-    pub only_runs_of: Option<Vec<OrganizationId>>,
+    /// For a command that waits for its own work: take only these organizations' jobs that are in a run or a lane.
+    pub only_for: Option<Vec<OrganizationId>>,
 }
 
 type Settling = (Settlement, Holding);
+
+#[derive(Default)]
+pub(super) struct KindState {
+    pub waker: Notify,
+    pub lanes: Lanes,
+}
 
 pub(super) struct Shared {
     pub context: WorkerContext,
     pub options: WorkerOptions,
     pub queue: Queue,
     pub upkeep: PgPool,
-    pub wakers: HashMap<Arc<str>, Notify>,
+    pub kinds: HashMap<Arc<str>, KindState>,
     pub promotion: Notify,
     /// Sent at each heartbeat: whether we have been in touch long enough to call others dead.
     pub may_judge: watch::Sender<bool>,
@@ -70,7 +77,7 @@ impl Shared {
     }
 
     pub fn wake(&self, kind: &str) {
-        self.wakers.get(kind).into_iter().for_each(Notify::notify_one);
+        self.kinds.get(kind).inspect(|state| state.waker.notify_one());
     }
 
     pub fn interrupt(&self, chosen: impl Fn(&Lease) -> bool) {
@@ -97,7 +104,7 @@ impl Worker {
             options,
             queue: queue.clone(),
             upkeep: db::side_pool(&queue.pool, UPKEEP_CONNECTIONS),
-            wakers: kinds.iter().map(|kind| (kind.name.clone(), Notify::new())).collect(),
+            kinds: kinds.iter().map(|kind| (kind.name.clone(), KindState::default())).collect(),
             promotion: Notify::new(),
             may_judge: watch::Sender::new(false),
             draining: CancellationToken::new(),
@@ -142,7 +149,9 @@ async fn run(shared: Arc<Shared>, kinds: Kinds, settling: mpsc::UnboundedReceive
     let settler = tokio::spawn(settle_in_batches(shared.clone(), settling));
     let (to_run, claims) = mpsc::unbounded_channel();
     for kind in kinds.iter().cloned() {
-        tokio::spawn(Claimer { shared: shared.clone(), kind, served_last: OrganizationId(0) }.run(to_run.clone()));
+        tokio::spawn(
+            Claimer { shared: shared.clone(), kind, served_last: (OrganizationId(0), Uuid::nil()) }.run(to_run.clone()),
+        );
     }
     drop(to_run);
     let worked = backend::run(&shared.context, claims).await;

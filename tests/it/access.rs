@@ -22,7 +22,9 @@ schedules:
 async fn things_of_acme(admin: &Client) -> HashMap<&'static str, String> {
     let import = admin.send("POST", "feeds/bank/imports", "Fecha;Glosa;Monto\n14/03/2026;PAN;-900\n").await.is(202);
     admin.when(&format!("runs/{}", text(&import["runId"])), "succeeded").await;
+    let hook = json!({ "url": "https://acme.invalid/hook", "events": ["job.failed"] });
     HashMap::from([
+        ("webhooks", text(&admin.post("/api/habilitalo/webhooks", hook).await.is(201)["webhookEndpointId"])),
         ("organizations", "acme".into()),
         ("feeds", "bank".into()),
         ("imports", text(&import["importId"])),

@@ -92,6 +92,11 @@ async fn the_same_idempotency_key_gives_the_first_answer_even_in_a_race() {
     let other = server.client(&site.key("member", "--org other").await).with("idempotency-key", "order-7");
     assert_ne!(other.post("jobs", job).await.is(202), answers[0].body);
     assert_eq!(site.sql::<i64>("select count(*) from all_jobs").await, 2);
+    let batch = member.with("idempotency-key", "batch-1");
+    let answers =
+        join_all((0..6).map(|_| batch.post("jobs/batch", json!([{ "kind": "noop" }, { "kind": "noop" }])))).await;
+    assert!(answers.iter().all(|answer| (answer.status, &answer.body) == (202, &answers[0].body)));
+    assert_eq!(site.sql::<i64>("select count(*) from all_jobs").await, 4);
 }
 
 #[tokio::test]
@@ -123,13 +128,9 @@ async fn lists_page_and_filter() {
     let between = site.sql::<chrono::DateTime<chrono::Utc>>("select now()").await.format("%FT%T%.fZ");
     let run = text(&member.send("POST", "feeds/bank/imports", ONE_ROW).await.is(202)["runId"]);
     site.until_idle().await;
-    let (mut seen, mut cursor) = (std::collections::BTreeSet::new(), Some(String::new()));
-    while let Some(after) = cursor {
-        let page = member.get(&format!("jobs?kind=noop&limit=10&cursor={after}")).await;
-        assert!(page["items"].as_array().unwrap().iter().all(|job| seen.insert(text(&job["id"]))));
-        cursor = page["nextCursor"].as_str().map(str::to_owned);
-    }
-    assert_eq!(seen.len(), 25);
+    let mut seen = Vec::new();
+    member.follow("jobs?kind=noop&limit=10", String::new(), &mut seen).await;
+    assert!(seen.len() == 25 && seen.windows(2).all(|pair| text(&pair[0]["id"]) > text(&pair[1]["id"])));
     for (filter, count) in [
         ("feed=bank".to_owned(), 2),
         (format!("run={run}&kind=ledger.post"), 1),

@@ -3,7 +3,12 @@
 use nix::sys::signal::Signal;
 use tokio::process::Command;
 
-use crate::support::{ONE_FEED, PROGRAM, Process, Site, assert_has};
+use serde_json::{Value, json};
+
+use crate::{
+    support::{ONE_FEED, PROGRAM, Process, Site, assert_has, http::Receiver},
+    webhooks::with_webhooks,
+};
 
 #[tokio::test]
 #[ignore = "needs schemathesis"]
@@ -54,4 +59,45 @@ async fn honcho_runs_the_procfile() {
     let said = honcho.end_by(Signal::SIGTERM).await.stdout;
     assert_has(&said, "worker.1 stopped (rc=0)");
     assert_has(&said, "web.1 stopped (rc=0)");
+}
+
+#[tokio::test]
+#[ignore = "needs Python's standardwebhooks and jsonschema"]
+async fn deliveries_verify_with_standardwebhooks_and_match_their_schemas() {
+    let receiver = Receiver::start(async |_| ()).await;
+    let hooks = [("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", "envelope"), ("a secret of the caller's", "canonical")];
+    let hook = |(secret, format): (&str, &str)| {
+        format!(
+            "{format}: {{ url: '{}/{format}', events: ['*'], secret: \"{secret}\", format: {format} }}",
+            receiver.url
+        )
+    };
+    let site = Site::new(&with_webhooks(&hooks.map(hook).join(", "))).await;
+    site.import("Fecha;Glosa;Monto\n14/03/2026;PANADERÍA \"ÑUÑOA\";-900\n", "").await;
+    site.refused("import pipelines.yaml --feed bank").await;
+    let mut cases = Vec::new();
+    for request in receiver.until_received(8).await {
+        let (secret, format) = hooks.into_iter().find(|(_, format)| request.uri.path().ends_with(format)).unwrap();
+        let schema = if format == "canonical" { "canonical-event" } else { request.header("x-habilitalo-event") };
+        let headers: Value = ["webhook-id", "webhook-timestamp", "webhook-signature"]
+            .into_iter()
+            .map(|name| (name, request.header(name)))
+            .collect();
+        let (body, schema) = (str::from_utf8(&request.body).unwrap(), site.json(&format!("schema {schema}")).await);
+        cases.push(json!({ "secret": secret, "headers": headers, "body": body, "schema": schema }));
+    }
+    let manifest = json!([site.json("connector list").await[0], site.json("schema connector-manifest").await]);
+    site.write("cases.json", json!([cases, manifest]).to_string());
+    let script = "
+import json, jsonschema, standardwebhooks
+cases, manifest = json.load(open('cases.json'))
+jsonschema.validate(*manifest)
+for case in cases:
+    secret = case['secret'] if case['secret'].startswith('whsec_') else case['secret'].encode()
+    event = standardwebhooks.Webhook(secret).verify(case['body'], case['headers'])
+    jsonschema.validate(event, case['schema'])
+    assert not jsonschema.Draft202012Validator(case['schema']).is_valid({**event, 'source': 7})
+print(len(cases), 'verified')";
+    let ran = Command::new("python3").current_dir(&site.folder).args(["-c", script]).output().await.unwrap();
+    assert_eq!(String::from_utf8_lossy(&ran.stdout), "8 verified\n", "{}", String::from_utf8_lossy(&ran.stderr));
 }

@@ -87,11 +87,11 @@ async fn a_failure_skips_its_dependents_and_retrying_the_job_resumes_the_run() {
 
 #[tokio::test]
 async fn a_step_has_its_own_timeout_and_retries() {
-    let steps = "{ slow: { job: noop, with: { wait: 1h }, timeout: 20ms, retry: { attempts: 2, first: 1ms } } }";
+    let steps = "{ slow: { job: noop, with: { wait: 1h }, timeout: 20ms, retry: { first: 1ms, factor: 1 } } }";
     let site =
         Site::new(&format!("{{ organizations: {{ acme: {{}} }}, pipelines: {{ p: {{ steps: {steps} }} }} }}")).await;
     assert_has(&site.refused("run p").await, "timed out after 20ms");
-    assert_eq!(site.json("jobs list").await[0]["attempts"].as_array().unwrap().len(), 2);
+    assert_eq!(site.json("jobs list").await[0]["attempts"].as_array().unwrap().len(), 5);
 }
 
 #[tokio::test]

@@ -67,7 +67,7 @@ impl Bench {
         kinds.add(KIND, true, Arc::new(Scripted(handler)));
         let file = Document::new("test.yaml", format!("{{ kind: {KIND}, {policy} }}")).parse().unwrap();
         kinds.set_policy(KIND, Policy::default().amended(&file).unwrap());
-        let options = WorkerOptions { lease: queue::DEFAULT_LEASE, only_runs_of: None };
+        let options = WorkerOptions { lease: queue::DEFAULT_LEASE, only_for: None };
         Worker::start(&self.queue, kinds, options).await.unwrap()
     }
 
@@ -83,7 +83,7 @@ impl Bench {
 }
 
 pub fn done() -> Result<Outcome> {
-    Ok(Outcome::Done(None))
+    Ok(Outcome::Done)
 }
 
 pub async fn write_effect(attempt: &Attempt) -> Result<habilitalo::db::Tx> {
@@ -182,7 +182,7 @@ async fn writes_and_completion_commit_together_and_only_under_the_lease() {
                 let take_back = "update apalis.jobs set status = 'Queued', lock_by = null, lock_at = null";
                 sqlx::query(take_back).execute(attempt.pool()).await?;
             }
-            let (part, rest) = (attempt.checkpoint(part).await, attempt.commit(rest, Outcome::Done(None)).await);
+            let (part, rest) = (attempt.checkpoint(part).await, attempt.commit(rest, Outcome::Done).await);
             log.lock()
                 .unwrap()
                 .extend([part.as_ref().err(), rest.as_ref().err()].into_iter().flatten().map(ToString::to_string));
@@ -267,7 +267,7 @@ async fn many_workers_run_each_job_once() {
     let mut workers = Vec::new();
     for _ in 0..3 {
         let handler = bench.worker("concurrency: 2", |attempt| {
-            async { attempt.commit(write_effect(attempt).await?, Outcome::Done(None)).await }.boxed()
+            async { attempt.commit(write_effect(attempt).await?, Outcome::Done).await }.boxed()
         });
         workers.push(handler.await);
     }

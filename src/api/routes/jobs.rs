@@ -74,7 +74,7 @@ async fn enqueue<T: Serialize>(
 /// Jobs, newest first
 #[utoipa::path(get, path = "/api/v1/jobs", params(JobFilter, PageRequest), responses((status = 200, body = Page<JobView>)))]
 async fn list_jobs(caller: Viewer, Listing(filter, page): Listing<JobFilter>) -> ApiResult<Json<Page<JobView>>> {
-    Ok(Json(inspect::list(caller.pool(), &Selection { organization: caller.scope, ids: None, filter }, &page).await?))
+    Ok(Json(inspect::list(caller.pool(), &Selection::matching(caller.scope, filter), &page).await?))
 }
 
 /// One job, with every attempt
@@ -114,7 +114,7 @@ async fn retry_jobs(
     let mut filter = body.or(query);
     filter.state.get_or_insert(JobState::Failed);
     let mut tx = write.begin(&caller).await?;
-    let retried = caller.api.queue.retry(&mut tx, &Selection { organization: caller.scope, ids: None, filter }).await?;
+    let retried = caller.api.queue.retry(&mut tx, &Selection::matching(caller.scope, filter)).await?;
     tx.reply(StatusCode::OK, Retried { retried }).await
 }
 
@@ -133,8 +133,7 @@ async fn cancel_jobs(
     let filter = body.or(query);
     filter.state.ok_or_else(|| invalid("STATE_REQUIRED", "say the state of the jobs to cancel"))?;
     let mut tx = write.begin(&caller).await?;
-    let cancelled =
-        caller.api.queue.cancel(&mut tx, &Selection { organization: caller.scope, ids: None, filter }).await?;
+    let cancelled = caller.api.queue.cancel(&mut tx, &Selection::matching(caller.scope, filter)).await?;
     tx.reply(StatusCode::OK, Cancelled { cancelled }).await
 }
 

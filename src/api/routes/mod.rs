@@ -1,5 +1,6 @@
 //! The routes, one file for each subject.
 
+mod events;
 mod feeds;
 mod imports;
 mod jobs;
@@ -8,6 +9,7 @@ mod ledger;
 mod organizations;
 mod pipelines;
 mod system;
+mod webhooks;
 
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
@@ -43,6 +45,8 @@ pub fn all() -> OpenApiRouter<Api> {
         feeds::routes(),
         imports::routes(),
         ledger::routes(),
+        events::routes(),
+        webhooks::routes(),
         jobs::routes(),
         pipelines::routes(),
     ];

@@ -96,6 +96,18 @@ impl Client {
         self.get(path).await["items"].as_array().unwrap().clone()
     }
 
+    /// Follows a cursor to the end, and answers the one to go on from.
+    pub async fn follow(&self, path: &str, mut cursor: String, seen: &mut Vec<Value>) -> String {
+        loop {
+            let mut page = self.get(&format!("{path}&cursor={cursor}")).await;
+            seen.append(page["items"].as_array_mut().unwrap());
+            match page["nextCursor"].as_str() {
+                Some(next) => cursor = next.to_owned(),
+                None => return cursor,
+            }
+        }
+    }
+
     pub async fn when(&self, path: &str, state: &str) -> Value {
         until((path, state), async || self.get(path).await["state"] == state).await;
         self.get(path).await

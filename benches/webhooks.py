@@ -1,0 +1,56 @@
+"""Deliveries to nginx beside Graphile Worker. Needs nginx, Node 22.19 or later, psql and a release build."""
+
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from harness import PEERS, graphile, project, report, running, seconds_to_drain, serving, until
+from imports import statement
+
+EVENTS: int = 50_000
+PORT: int = 55480
+PIPELINES: str = f"""
+network: {{ allow: [127.0.0.1] }}
+organizations:
+  bench:
+    feeds: {{ bank: {{ currency: CLP }} }}
+    webhooks: {{ sink: {{ url: "http://127.0.0.1:{PORT}/", events: [bank.movement.created], secret: secret }} }}
+"""
+
+
+def is_listening() -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", PORT)) == 0
+
+
+def one_pass(file: Path) -> tuple[float, float]:
+    """Ours includes making the delivery jobs, which the peer has ready."""
+    with project(PIPELINES) as scratch:
+        theirs = graphile(scratch, "webhook", "batch-attempts", str(EVENTS))
+        assert theirs["attempts_200"] == EVENTS
+        without_webhooks = scratch.command("worker", "--only", "feed.ingest,ledger.post")
+        with serving(scratch, "--no-workers") as api, running(without_webhooks, scratch.folder / "import.log", "working"):
+            api.call("POST", "/api/v1/feeds/bank/imports", file.read_bytes())
+            until(lambda: scratch.sql("select posted from imports") == str(EVENTS), every=0.2)
+        seconds = seconds_to_drain(scratch)
+        assert scratch.sql("select count(*) from finished_jobs where result ->> 'status' = '200'") == str(EVENTS)
+        return EVENTS / seconds, theirs["per_s"]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        nginx = subprocess.Popen(["nginx", "-p", folder, "-e", "stderr", "-c", PEERS / "sink.conf"])
+        try:
+            until(is_listening)
+            file = statement(Path(folder), EVENTS)
+            ours, theirs = (median(rates) for rates in zip(*(one_pass(file) for _ in range(3))))
+        finally:
+            nginx.terminate()
+            nginx.wait()
+    report("webhook deliveries", per_s=ours, graphile_per_s=theirs, ratio=ours / theirs)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+//! The list of published JSON Schemas.
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use crate::{
+    connectors::Manifest,
+    events::{
+        CanonicalEvent, JobFailed,
+        schema::{of, of_event},
+        webhooks::Ping,
+    },
+    feeds::events::{ImportRefused, MovementCreated},
+    ledger::events::EntryCreated,
+};
+
+/// By name: each event's by its type.
+pub fn all() -> Result<IndexMap<&'static str, Value>> {
+    Ok(IndexMap::from([
+        of_event::<MovementCreated>()?,
+        of_event::<EntryCreated>()?,
+        of_event::<ImportRefused>()?,
+        of_event::<JobFailed>()?,
+        of_event::<Ping>()?,
+        ("canonical-event", of::<CanonicalEvent<Value>>("CanonicalEvent")?),
+        ("connector-manifest", of::<Manifest>("habilitalo.connector.json")?),
+    ]))
+}

@@ -1,0 +1,148 @@
+//! `webhooks`
+
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{
+    Session,
+    output::{self, Tabular, count, moment, or_blank, row},
+};
+use crate::{
+    events::webhooks::{
+        deliveries::{self, Delivery, Replay},
+        endpoints::{self, Endpoint},
+    },
+    problem::{invalid, not_found},
+    queue::{JobState, Origin},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Endpoints, with their health
+    List,
+    /// An endpoint's deliveries, newest first
+    Deliveries {
+        /// Its name or id
+        endpoint: String,
+        #[arg(long)]
+        state: Option<JobState>,
+        /// Show no more than this many; 50 by default, or all with --json
+        #[arg(long)]
+        limit: Option<NonZeroUsize>,
+    },
+    /// Queue deliveries again
+    Replay {
+        endpoint: String,
+        #[command(flatten)]
+        replay: Replay,
+    },
+    /// Queue a test event
+    Ping { endpoint: String },
+    /// Send it nothing, and note what it misses
+    Disable { endpoint: String },
+    /// Send it new events again
+    Enable { endpoint: String },
+}
+
+async fn find(session: &Session, name_or_id: &str) -> Result<Endpoint> {
+    let reach = session.reach().await?;
+    let mut found = output::all(async |page| endpoints::list(session.pool(), reach, page).await).await?;
+    found.retain(|endpoint| endpoint.name.as_deref() == Some(name_or_id) || endpoint.id.to_string() == name_or_id);
+    match (found.pop(), found.is_empty()) {
+        (Some(endpoint), true) => Ok(endpoint),
+        (Some(_), false) => {
+            Err(invalid("ORGANIZATION_REQUIRED", format!("several organizations have a `{name_or_id}`; give --org")))
+        }
+        (None, _) => {
+            Err(not_found(format!("there is no webhook endpoint `{name_or_id}`; see `habilitalo webhooks list`")))
+        }
+    }
+}
+
+pub async fn run(session: &Session, command: Command) -> Result<()> {
+    let (pool, output) = (session.pool(), session.output);
+    match command {
+        Command::List => {
+            let reach = session.reach().await?;
+            output.list(None, async |page| endpoints::list(pool, reach, page).await).await
+        }
+        Command::Deliveries { endpoint, state, limit } => {
+            let endpoint = find(session, &endpoint).await?;
+            output
+                .list(output.screenful(limit), async |page| deliveries::list(pool, &endpoint, state, page).await)
+                .await
+        }
+        Command::Replay { endpoint, replay } => {
+            let endpoint = find(session, &endpoint).await?;
+            let mut tx = pool.begin().await?;
+            let events = deliveries::replay(
+                &session.app.queue,
+                &mut tx,
+                &Origin::new(endpoint.organization_id),
+                &endpoint,
+                &replay,
+            )
+            .await?;
+            tx.commit().await?;
+            output
+                .result(&json!({ "events": events }), || format!("Queued {} for the workers.", count(events, "event")))
+        }
+        Command::Ping { endpoint } => {
+            let endpoint = find(session, &endpoint).await?;
+            let mut tx = pool.begin().await?;
+            let id = deliveries::ping(&mut tx, &Origin::new(endpoint.organization_id), &endpoint).await?;
+            tx.commit().await?;
+            output.result(&json!({ "deliveryId": id }), || format!("Queued for the workers: habilitalo jobs show {id}"))
+        }
+        Command::Disable { ref endpoint } | Command::Enable { ref endpoint } => {
+            let id = find(session, endpoint).await?.id;
+            let mut connection = pool.acquire().await?;
+            match command {
+                Command::Enable { .. } => endpoints::enable(&mut connection, id).await?,
+                _ => {
+                    endpoints::disable(&mut connection, id, "it was disabled from the command line").await.map(drop)?
+                }
+            }
+            let endpoint = endpoints::get(&mut *connection, None, id).await?;
+            output.result(&endpoint, || output::table(std::slice::from_ref(&endpoint)))
+        }
+    }
+}
+
+impl Tabular for Endpoint {
+    const COLUMNS: &[&str] = &["organization", "endpoint", "url", "events", ">missed", "health"];
+    const WHEN_EMPTY: &str = "No webhook endpoints.";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        let health = match (&self.disabled_reason, self.failing_since) {
+            (Some(reason), _) => format!("disabled: {reason}"),
+            (None, Some(since)) => format!("failing since {}", moment(since)),
+            (None, None) => "ok".into(),
+        };
+        let name = self.name.clone().unwrap_or(self.id.to_string());
+        vec![row![self.organization, name, self.url, self.events.join(","), self.missed, health]]
+    }
+}
+
+impl Tabular for Delivery {
+    const COLUMNS: &[&str] = &["id", "created", "event", ">sequence", "state", ">attempts", ">status", "last error"];
+    const WHEN_EMPTY: &str = "No deliveries.";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        let last = self.attempts.last();
+        let (status, error) =
+            (or_blank(last.and_then(|last| last.status)), or_blank(last.and_then(|last| last.error.as_ref())));
+        vec![row![
+            self.id,
+            moment(self.created_at),
+            self.event_type,
+            self.sequence,
+            self.state,
+            self.attempts.len(),
+            status,
+            error
+        ]]
+    }
+}

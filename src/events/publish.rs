@@ -1,0 +1,135 @@
+//! Adding events to the log, in the transaction that causes them.
+
+use std::io::Write;
+
+use anyhow::Result;
+use sqlx::PgConnection;
+use uuid::{Builder, Uuid};
+
+use super::{Event, webhooks};
+use crate::{queue::Origin, secrets::random_bytes};
+
+/// A delivery reads its event's whole block, so blocks are kept small.
+pub(super) const BLOCK_EVENTS: i32 = 250;
+const IDS_AT_ONCE: usize = 64;
+
+/// What a publication's events have in common.
+#[derive(Clone, Copy)]
+pub struct Cause<'a> {
+    pub origin: &'a Origin,
+    pub feed: Option<&'a str>,
+    pub connector: Option<&'a str>,
+    /// They tell of history, and not of something that has just happened.
+    pub backfill: bool,
+}
+
+impl<'a> Cause<'a> {
+    pub fn of(origin: &'a Origin) -> Self {
+        Self { origin, feed: None, connector: None, backfill: false }
+    }
+}
+
+#[derive(Default)]
+struct NewBlock {
+    count: i32,
+    types: Vec<String>,
+    lines: Vec<u8>,
+}
+
+#[derive(Default)]
+#[must_use = "events are lost unless published"]
+pub struct Publication {
+    blocks: Vec<NewBlock>,
+    spare_ids: Vec<Uuid>,
+}
+
+/// Both included.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub(super) struct Sequences {
+    pub first: i64,
+    pub last: i64,
+}
+
+impl Publication {
+    pub fn of<E: Event>(event: &E) -> Result<Self> {
+        let mut publication = Self::default();
+        publication.add(event)?;
+        Ok(publication)
+    }
+
+    pub fn add<E: Event>(&mut self, event: &E) -> Result<()> {
+        self.add_named(E::TYPE, event)
+    }
+
+    /// The type has no white space.
+    pub fn add_named(&mut self, r#type: &str, data: &impl serde::Serialize) -> Result<()> {
+        if self.spare_ids.is_empty() {
+            let bytes = random_bytes::<{ 16 * IDS_AT_ONCE }>()?;
+            self.spare_ids
+                .extend(bytes.as_chunks().0.iter().map(|bytes| Builder::from_random_bytes(*bytes).into_uuid()));
+        }
+        if self.blocks.last().is_none_or(|block| block.count == BLOCK_EVENTS) {
+            let size = self.blocks.last().map_or(0, |block| block.lines.len() * 9 / 8);
+            self.blocks.push(NewBlock { lines: Vec::with_capacity(size), ..NewBlock::default() });
+        }
+        if let Some((block, id)) = self.blocks.last_mut().zip(self.spare_ids.pop()) {
+            write!(block.lines, "{id} {type} ")?;
+            serde_json::to_writer(&mut block.lines, data)?;
+            block.lines.push(b'\n');
+            block.count += 1;
+            if !block.types.iter().any(|known| known == r#type) {
+                block.types.push(r#type.to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    /// Logs the events, and queues their way to the endpoints that want any of them.
+    pub async fn publish(self, connection: &mut PgConnection, cause: Cause<'_>) -> Result<()> {
+        let mut types: Vec<String> = self.blocks.iter().flat_map(|block| block.types.clone()).collect();
+        types.sort();
+        types.dedup();
+        match self.append(connection, cause).await? {
+            Some(sequences) => webhooks::fan_out(connection, cause, sequences, &types).await,
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn append(self, connection: &mut PgConnection, cause: Cause<'_>) -> Result<Option<Sequences>> {
+        let total: i64 = self.blocks.iter().map(|block| i64::from(block.count)).sum();
+        if total == 0 {
+            return Ok(None);
+        }
+        let (mut counts, mut types, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+        for block in self.blocks {
+            counts.push(block.count);
+            types.push(block.types.join(" "));
+            lines.push(String::from_utf8(block.lines)?);
+        }
+        let last: i64 = sqlx::query_scalar(
+            "with stream as (
+                insert into event_streams as s values ($1, $2)
+                on conflict (organization_id) do update set last_sequence = s.last_sequence + $2 returning last_sequence),
+             blocks as (
+                insert into event_blocks (organization_id, first_sequence, trace_id, backfill, feed, connector, count, types, lines)
+                select $1, (select last_sequence from stream) - $2 + (place - 1) * $10 + 1, $3, $4, $5, $6,
+                       count, string_to_array(types, ' '), lines
+                from (select unnest($7::int[]), unnest($8::text[]), unnest($9::text[]), generate_series(1, cardinality($7)))
+                     as block (count, types, lines, place))
+             select last_sequence from stream",
+        )
+        .bind(cause.origin.organization)
+        .bind(total)
+        .bind(cause.origin.trace_id)
+        .bind(cause.backfill)
+        .bind(cause.feed)
+        .bind(cause.connector)
+        .bind(counts)
+        .bind(types)
+        .bind(lines)
+        .bind(BLOCK_EVENTS)
+        .fetch_one(connection)
+        .await?;
+        Ok(Some(Sequences { first: last - total + 1, last }))
+    }
+}

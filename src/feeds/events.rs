@@ -1,0 +1,59 @@
+//! The events of feeds.
+
+use chrono::NaiveDate;
+use rust_decimal::Decimal;
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::{
+    events::{Event, exact_number},
+    ledger::entries::Side,
+};
+
+/// A movement was booked. Each is announced once.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MovementCreated<'a> {
+    pub movement_id: Uuid,
+    pub account_id: Uuid,
+    /// Empty if unknown.
+    pub institution_id: &'a str,
+    /// Always positive.
+    #[serde(serialize_with = "exact_number")]
+    #[schema(value_type = f64)]
+    pub amount: Decimal,
+    pub currency: &'static str,
+    pub date: NaiveDate,
+    pub description: &'a str,
+    pub counterparty: Option<&'a str>,
+    /// `credit` is money in.
+    pub r#type: Side,
+    pub category: Option<&'a str>,
+    pub category_id: Option<Uuid>,
+    pub category_source: Option<&'a str>,
+    /// Empty unless it came from Fintoc.
+    pub raw_fintoc_id: &'a str,
+    pub journal_entry_id: Uuid,
+}
+
+impl Event for MovementCreated<'_> {
+    const TYPE: &'static str = "bank.movement.created";
+}
+
+/// A file could not be read with certainty, and none of it went in.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ImportRefused<'a> {
+    pub import_id: Uuid,
+    pub feed: &'a str,
+    /// The file's name.
+    pub name: &'a str,
+    pub code: &'a str,
+    pub line: Option<u32>,
+    pub message: &'a str,
+}
+
+impl Event for ImportRefused<'_> {
+    const TYPE: &'static str = "import.refused";
+}
