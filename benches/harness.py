@@ -141,5 +141,5 @@ def seconds_to_drain(scratch: Project, worker_count: int = 1) -> float:
     scratch.sql("vacuum analyze apalis.jobs")
     started = time.time()
     with workers(scratch, worker_count):
-        until(lambda: scratch.sql("select exists (select from apalis.jobs)") == "f", every=0.5)
+        until(lambda: scratch.sql("select exists (select from apalis.jobs)") == "f", every=1)
     return float(scratch.sql("select extract(epoch from max(ended_at)) from finished_jobs")) - started

@@ -26,14 +26,14 @@ def is_listening() -> bool:
 
 
 def one_pass(file: Path) -> tuple[float, float]:
-    """Ours includes making the delivery jobs, which the peer has ready."""
+    """Both sides start with their delivery jobs queued."""
     with project(PIPELINES) as scratch:
         theirs = graphile(scratch, "webhook", "batch-attempts", str(EVENTS))
         assert theirs["attempts_200"] == EVENTS
-        without_webhooks = scratch.command("worker", "--only", "feed.ingest,ledger.post")
+        without_webhooks = scratch.command("worker", "--only", "feed.ingest,ledger.post,webhook.dispatch")
         with serving(scratch, "--no-workers") as api, running(without_webhooks, scratch.folder / "import.log", "working"):
             api.call("POST", "/api/v1/feeds/bank/imports", file.read_bytes())
-            until(lambda: scratch.sql("select posted from imports") == str(EVENTS), every=0.2)
+            until(lambda: scratch.sql("select count(*) from apalis.jobs where job_type = 'webhook.deliver'") == str(EVENTS), every=0.2)
         seconds = seconds_to_drain(scratch)
         assert scratch.sql("select count(*) from finished_jobs where result ->> 'status' = '200'") == str(EVENTS)
         return EVENTS / seconds, theirs["per_s"]

@@ -13,6 +13,8 @@ create index on organizations (id) where sees_all_events;
 -- Each version of a project's declarations that was stored, so that an older copy cannot undo a newer one.
 create table declarations (
     digest bytea primary key,
+    -- The host and folder that it was read from.
+    place text not null,
     edited_at timestamptz not null,
     applied_at timestamptz not null default clock_timestamp()
 );

@@ -12,7 +12,9 @@ alter table apalis.workers
     add column application_name text,
     -- Processes of one machine can tell at once that a pid is gone, without waiting for the lease.
     add column machine text not null,
-    add column pid integer not null;
+    add column pid integer not null,
+    -- A server with no worker is listed too, so that it can be cut off if it freezes while holding a lock.
+    add column takes_jobs boolean not null;
 
 -- Only unfinished jobs are here: Pending (for their time or their key), Queued (free to start) or Running.
 alter table apalis.jobs
@@ -62,6 +64,7 @@ create table finished_jobs (
     state text not null check (state in ('succeeded', 'failed', 'cancelled')),
     args bytea not null,
     serial_key text collate "C",
+    unique_key text,
     step text,
     feed text,
     requested_by text,
@@ -188,7 +191,7 @@ begin
         select taken.ctid from unnest(turn_organizations, turn_lanes, turn_rooms) as turn (organization_id, lane, most), lateral (
             select ctid from apalis.jobs
             where status = 'Queued' and job_type = kind and organization_id = turn.organization_id and lane = turn.lane
-              and (only_for is null or run_id is not null or lane <> no_lane)
+              and (only_for is null or run_id is not null or lane <> no_lane or serial_key is not null)
             order by priority desc, id limit least(share, turn.most) for update skip locked) taken))
     returning id, lock_at, job, attempts, organization_id, nullif(lane, no_lane), run_id, step, trace_id, requested_by,
               overrides, created_at, serial_key is not null, priority, share;
@@ -213,8 +216,8 @@ begin
         delete from apalis.jobs j using unnest(ids, leases, states, errors, results) as e (id, lease, state, error, result)
         where j.id = e.id and (e.lease is null or j.lock_at = e.lease)
         returning j.id, organization_id, created_at, run_at, lock_at, statement_timestamp(), priority, trace_id, run_id,
-                  nullif(lane, '00000000-0000-0000-0000-000000000000'), job_type, state, job, serial_key, step,
-                  feed, requested_by, overrides, earlier_attempts, lock_by,
+                  nullif(lane, '00000000-0000-0000-0000-000000000000'), job_type, state, job, serial_key,
+                  idempotency_key, step, feed, requested_by, overrides, earlier_attempts, lock_by,
                   case when lock_at is not null then error end, result)
     insert into finished_jobs table ended
     returning id, kind, state, organization_id, run_id, step, serial_key, feed, trace_id, error,

@@ -65,17 +65,19 @@ impl Organization {
 pub async fn put(
     connection: &mut PgConnection,
     name: &Name,
-    timezone: Timezone,
+    timezone: Option<Timezone>,
     declared: bool,
 ) -> Result<Organization> {
     sqlx::query_as(
         "insert into organizations (name, timezone, declared, sees_all_events) values ($1, $2, $3, false)
-         on conflict (name) do update set timezone = $2, declared = $3 where $3 or not organizations.declared
+         on conflict (name) do update
+         set timezone = case when $3 or $4 then $2 else organizations.timezone end, declared = $3 where $3 or not organizations.declared
          returning *",
     )
     .bind(&**name)
-    .bind(timezone.0.name())
+    .bind(timezone.unwrap_or_default().0.name())
     .bind(declared)
+    .bind(timezone.is_some())
     .fetch_optional(connection)
     .await?
     .ok_or_else(|| {

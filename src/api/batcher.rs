@@ -17,7 +17,7 @@ pub struct Batcher<I, O>(mpsc::Sender<(I, oneshot::Sender<Result<O>>)>);
 impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
     /// It has a connection of its own, so it never waits behind slow requests or jobs.
     pub fn start(main: &PgPool, work: Work<I, O>) -> Self {
-        let pool = db::side_pool(main, 1);
+        let pool = db::planned_once(main);
         let (sender, mut receiver) = mpsc::channel::<(I, oneshot::Sender<Result<O>>)>(MAX_BATCH_ITEMS);
         tokio::spawn(async move {
             let mut waiting = Vec::new();

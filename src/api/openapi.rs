@@ -9,12 +9,12 @@ use super::{
     error::{self, ProblemDocument},
     write::IDEMPOTENCY_HEADER,
 };
-use crate::{pipelines::runs::RunState, queue::JobState};
+use crate::{declarations::Moment, pipelines::runs::RunState, queue::JobState};
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Habilitalo", description = "Bank statements to a double-entry ledger, through durable jobs."),
-    components(schemas(ProblemDocument, JobState, RunState))
+    components(schemas(ProblemDocument, JobState, RunState, Moment))
 )]
 pub struct Base;
 

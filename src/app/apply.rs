@@ -1,6 +1,7 @@
 //! Storing a project's declarations, so that every process works from the same ones.
 
 use anyhow::Result;
+use nix::unistd::gethostname;
 use sqlx::{PgConnection, PgPool};
 
 use super::{Project, organization::Within};
@@ -38,26 +39,31 @@ pub async fn apply(pool: &PgPool, project: &Project, release: bool) -> Result<()
         Standing::Older | Standing::Newer => store(&mut tx, project).await?,
     }
     sqlx::query(
-        "insert into declarations (digest, edited_at) values ($1, least($2, now()))
-         on conflict (digest) do update set edited_at = excluded.edited_at, applied_at = excluded.applied_at",
+        "insert into declarations (digest, edited_at, place) values ($1, least($2, now()), $3)
+         on conflict (digest) do update set place = $3, edited_at = excluded.edited_at, applied_at = excluded.applied_at",
     )
     .bind(project.vault.fingerprint(project.content.as_bytes()))
     .bind(project.edited_at)
+    .bind(place(project))
     .execute(&mut *tx)
     .await?;
     Ok(tx.commit().await?)
 }
 
-/// A file is older if it was edited before the stored one was. Where images give all files one date, it is older
-/// if it was stored once and then replaced.
+fn place(project: &Project) -> String {
+    format!("{}:{}", gethostname().unwrap_or_default().display(), project.folder.display())
+}
+
+/// A change to the file that was stored is always newer. Another copy is older if it was edited before that file,
+/// or says what was once stored and then replaced.
 async fn standing(connection: &mut PgConnection, project: &Project) -> Result<Standing> {
     let current: Option<(bool, bool)> = sqlx::query_as(
-        "select digest = $1, edited_at > $2 or edited_at = $2 and edited_at < '2000-01-01'
-                             and exists (select from declarations where digest = $1)
+        "select digest = $1, place <> $3 and (edited_at > $2 or exists (select from declarations where digest = $1))
          from declarations order by applied_at desc limit 1",
     )
     .bind(project.vault.fingerprint(project.content.as_bytes()))
     .bind(project.edited_at)
+    .bind(place(project))
     .fetch_optional(connection)
     .await?;
     Ok(match current {

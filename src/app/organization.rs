@@ -23,9 +23,9 @@ use crate::{
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct OrganizationDeclaration {
-    /// An IANA name.
-    #[schema(value_type = String, default = "America/Santiago")]
-    pub timezone: Timezone,
+    /// An IANA name. A new organization has America/Santiago unless it is given.
+    #[schema(value_type = Option<String>)]
+    pub timezone: Option<Timezone>,
     /// Made or updated. Its other feeds stay as they are.
     #[schema(value_type = HashMap<String, FeedDeclaration>, default = json!({}))]
     pub feeds: IndexMap<Name, FeedDeclaration>,

@@ -12,8 +12,9 @@ use utoipa::ToSchema;
 use crate::{
     declarations::{Fault, Span},
     feeds,
+    pipelines::Pipeline,
     problem::{forbidden, invalid},
-    queue::{Kinds, NewJob, Origin},
+    queue::{Kind, Kinds, NewJob, Origin},
 };
 
 const MAX_ARGS_BYTES: usize = 256 << 10;
@@ -45,11 +46,7 @@ impl JobRequest {
     /// `own_key_of` names the organization if the caller's key is one of its own, and so has no wider rights.
     pub fn check(self, kinds: &Kinds, origin: &Origin, own_key_of: Option<&str>) -> Result<NewJob> {
         let kind = kinds.public(&self.kind).map_err(|message| invalid("UNKNOWN_KIND", message))?;
-        if let Some((organization, admitted)) = own_key_of.zip(kind.policy.organizations.as_ref())
-            && !admitted.iter().any(|name| name == organization)
-        {
-            return Err(forbidden("KIND_NOT_ALLOWED", format!("`{}` is not open to this organization", kind.name)));
-        }
+        admit(kind, own_key_of)?;
         let wrong = |key, message: &str| Fault::at(key, message).into_problem("INVALID_JOB");
         let args = self.args.as_deref().map_or("{}", RawValue::get);
         if args.len() > MAX_ARGS_BYTES {
@@ -59,14 +56,14 @@ impl JobRequest {
             .ok()
             .filter(Value::is_object)
             .ok_or_else(|| wrong("args", "must be an object"))?;
-        let mut placement =
+        let placement =
             kind.handler.accept(&parsed).map_err(|fault| fault.within(&["args"]).into_problem("INVALID_JOB"))?;
         for (name, key) in [("key", &self.key), ("uniqueKey", &self.unique_key)] {
             if key.as_ref().is_some_and(|key| key.len() > MAX_KEY_BYTES || key.contains('\0')) {
                 return Err(wrong(name, &format!("has up to {MAX_KEY_BYTES} bytes, and no NUL")));
             }
         }
-        placement.key = placement.key.or(self.key);
+        let placement = placement.keyed(self.key).map_err(|fault| fault.into_problem("INVALID_JOB"))?;
         let run_at = match (self.run_at, self.delay) {
             (Some(_), Some(_)) => return Err(wrong("delay", "give either this or runAt")),
             (Some(at), _) if !(0..253_402_300_800).contains(&at.timestamp()) => {
@@ -76,6 +73,23 @@ impl JobRequest {
         };
         let job = NewJob::named(&kind.name, args.into(), placement, origin);
         Ok(NewJob { run_at, priority: self.priority.unwrap_or(0), unique_key: self.unique_key, ..job })
+    }
+}
+
+/// A pipeline is open to every organization, unless a step's kind lists others and not this one.
+pub fn check_pipeline(pipeline: &Pipeline, kinds: &Kinds, own_key_of: Option<&str>) -> Result<()> {
+    let kinds = pipeline.steps.iter().filter_map(|step| kinds.get(&step.job).ok());
+    kinds
+        .filter(|kind| kind.policy.organizations.as_ref().is_some_and(|list| !list.is_empty()))
+        .try_for_each(|kind| admit(kind, own_key_of))
+}
+
+fn admit(kind: &Kind, own_key_of: Option<&str>) -> Result<()> {
+    match own_key_of.zip(kind.policy.organizations.as_ref()) {
+        Some((organization, admitted)) if !admitted.iter().any(|name| name == organization) => {
+            Err(forbidden("KIND_NOT_ALLOWED", format!("`{}` is not open to this organization", kind.name)))
+        }
+        _ => Ok(()),
     }
 }
 

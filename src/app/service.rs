@@ -19,15 +19,21 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 
 pub struct Service {
     pub worker: Worker,
-    duties: JoinHandle<(Infallible, Infallible)>,
+    duties: JoinHandle<()>,
 }
 
 impl Service {
+    /// With no kinds it fires no schedules either, and only shows that its process is alive.
     pub async fn start(app: &App, kinds: Kinds) -> Result<Self> {
+        let fires_schedules = kinds.iter().next().is_some();
         let worker = Worker::start(&app.queue, kinds, WorkerOptions { lease: app.lease, only_for: None }).await?;
         // A slot must not wait for a connection behind busy jobs.
         let (clock_pool, pool) = (db::side_pool(app.pool(), 1), app.pool().clone());
-        let duties = tokio::spawn(async move { tokio::join!(fire_schedules(&clock_pool), tidy(&pool)) });
+        let duties = tokio::spawn(async move {
+            if fires_schedules {
+                tokio::join!(fire_schedules(&clock_pool), tidy(&pool));
+            }
+        });
         Ok(Self { worker, duties })
     }
 

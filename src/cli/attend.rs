@@ -29,6 +29,8 @@ const INTERRUPTED: Exit = Exit(130);
 const ENOUGH_DELIVERIES: i64 = 100;
 const PATIENCE_WITH_RECEIVERS: Duration = Duration::from_secs(5);
 const LAST_COURTESY: Duration = Duration::from_millis(200);
+/// Over a second of them.
+const IDLE_LOOKS_TO_TELL: u32 = 120;
 const QUICKEST_POLL: Duration = Duration::from_millis(4);
 const SLOWEST_POLL: Duration = Duration::from_millis(100);
 
@@ -55,7 +57,7 @@ impl Attendance<'_> {
         let pool = self.session.pool();
         let bar = progress_bar()?;
         let (mut narrated, mut traces) = (HashMap::new(), HashSet::new());
-        let started = Instant::now();
+        let (started, mut idle_looks) = (Instant::now(), 0);
         let mut unfinished: Vec<Uuid> = [&self.own[..], &self.adopted].concat().into_iter().rev().collect();
         while let Some(&run) = unfinished.last() {
             let look = async {
@@ -67,8 +69,16 @@ impl Attendance<'_> {
                     }
                 }
                 self.show_progress(&bar).await?;
+                if view.state != RunState::Running {
+                    return anyhow::Ok(false);
+                }
+                let has_work = inspect::run_has_work_now(pool, run).await?;
                 let is_own = self.own.contains(&run);
-                anyhow::Ok(view.state == RunState::Running && (is_own || inspect::run_has_work_now(pool, run).await?))
+                idle_looks = if has_work { 0 } else { idle_looks + 1 };
+                if is_own && idle_looks == IDLE_LOOKS_TO_TELL {
+                    bar.suspend(|| tell("Waiting for a retry, or for a paused kind: see `habilitalo jobs kinds`."));
+                }
+                Ok(has_work || is_own)
             };
             // The worker rides out a database restart and reports it, so we do the same in silence.
             match look.await {

@@ -10,7 +10,7 @@ use super::{
     output::{Tabular, moment, or_blank, row},
 };
 use crate::{
-    access::organizations::{self, Timezone},
+    access::organizations,
     declarations::{Name, decode},
     feeds::{
         self, Authority, FeedDeclaration, FeedView,
@@ -95,7 +95,7 @@ async fn add(session: &Session, Add { name, currency, kind, account, connector, 
         Some(organization) => organization,
         None => {
             let name = DEFAULT_ORGANIZATION.parse().map_err(anyhow::Error::msg)?;
-            organizations::put(&mut tx, &name, Timezone::default(), false).await?
+            organizations::put(&mut tx, &name, None, false).await?
         }
     };
     let feed =

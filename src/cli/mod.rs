@@ -23,6 +23,7 @@ use std::{io, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use output::Output;
 use serde_json::json;
 use session::Session;
@@ -133,10 +134,14 @@ enum DatabaseCommand {
 struct Exit(u8);
 
 const FAILED: Exit = Exit(1);
+const OPEN_FILES: u64 = 10_240;
 
 pub fn main() -> ExitCode {
     let Cli { global, command } = Cli::parse();
     let output = Output { json: global.json };
+    // Each delivery under way is a socket, and the usual soft limit is 1,024.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard.min(OPEN_FILES).max(soft), hard));
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(dispatch(global, command, output));
         // An interrupted import may still be parsing on a blocking thread.

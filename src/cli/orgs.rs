@@ -21,8 +21,9 @@ pub enum Command {
     /// Make an organization without declaring it
     Add {
         name: Name,
-        #[arg(long, default_value = "America/Santiago", value_parser = |name: &str| Timezone::try_from(name.to_owned()))]
-        timezone: Timezone,
+        /// America/Santiago by default
+        #[arg(long, value_parser = |name: &str| Timezone::try_from(name.to_owned()))]
+        timezone: Option<Timezone>,
     },
 }
 

@@ -15,6 +15,7 @@ use crate::{
     access::keys,
     api,
     app::{Service, setting},
+    queue::Kinds,
 };
 
 const DEFAULT_PORT: u16 = 8080;
@@ -39,10 +40,8 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     };
     let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
     let mut signals = StopSignals::listen()?;
-    let service = match args.no_workers {
-        true => None,
-        false => Some(Service::start(app, app.project.kinds.clone()).await?),
-    };
+    let service =
+        Service::start(app, if args.no_workers { Kinds::default() } else { app.project.kinds.clone() }).await?;
     if !keys::any_exists(app.pool()).await? {
         tracing::warn!(
             "every request needs a key, and there is none yet: habilitalo keys create --user NAME --role operator"
@@ -57,9 +56,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     signals.next().await;
     stopping.cancel();
     let patience = sleep(MAX_DRAINING);
-    if let Some(service) = service {
-        stop(service, &mut signals).await?;
-    }
+    stop(service, &mut signals).await?;
     tokio::select! {
         served = server => served??,
         () = patience => {}

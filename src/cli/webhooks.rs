@@ -133,7 +133,7 @@ impl Tabular for Delivery {
     fn rows(&self) -> Vec<Vec<String>> {
         let last = self.attempts.last();
         let (status, error) =
-            (or_blank(last.and_then(|last| last.status)), or_blank(last.and_then(|last| last.error.as_ref())));
+            (or_blank(last.and_then(|last| last.answered.status)), or_blank(last.and_then(|last| last.error.as_ref())));
         vec![row![
             self.id,
             moment(self.created_at),

@@ -32,22 +32,26 @@ pub async fn connect(options: PgConnectOptions, size: u32) -> Result<PgPool> {
     let first = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await;
     let place = format!("cannot connect to PostgreSQL at {}:{}", options.get_host(), options.get_port());
     first.context(place.clone())?.context(place)?.close().await?;
-    Ok(pool(options, size))
+    Ok(pool_options(size).connect_lazy_with(options))
 }
 
 /// Another pool to the same database, for work that must not wait behind the first one's.
 pub fn side_pool(main: &PgPool, size: u32) -> PgPool {
-    pool(PgConnectOptions::clone(&main.connect_options()), size)
+    pool_options(size).connect_lazy_with(PgConnectOptions::clone(&main.connect_options()))
 }
 
-fn pool(options: PgConnectOptions, size: u32) -> PgPool {
-    PgPoolOptions::new()
-        .max_connections(size)
-        .test_before_acquire(false)
-        .before_acquire(|connection, facts| {
-            Box::pin(async move { Ok(facts.idle_for < TEST_AFTER_IDLE || connection.ping().await.is_ok()) })
-        })
-        .connect_lazy_with(options)
+/// One connection for a few statements that run all the time, and whose best plan never depends on their arguments.
+pub fn planned_once(main: &PgPool) -> PgPool {
+    let options = pool_options(1).after_connect(|connection, _| {
+        Box::pin(async move { connection.execute("set plan_cache_mode = force_generic_plan").await.map(drop) })
+    });
+    options.connect_lazy_with(PgConnectOptions::clone(&main.connect_options()))
+}
+
+fn pool_options(size: u32) -> PgPoolOptions {
+    PgPoolOptions::new().max_connections(size).test_before_acquire(false).before_acquire(|connection, facts| {
+        Box::pin(async move { Ok(facts.idle_for < TEST_AFTER_IDLE || connection.ping().await.is_ok()) })
+    })
 }
 
 /// An import grows tables faster than their statistics follow, and the planner would then read them whole.

@@ -12,7 +12,7 @@ pub use document::{Document, Mistake, Mistakes};
 pub use overlay::Overlay;
 use serde::{Deserialize, Deserializer};
 use serde_path_to_error::Segment;
-pub use values::{Name, Span};
+pub use values::{Moment, Name, Span};
 
 use crate::problem::invalid;
 
@@ -85,10 +85,18 @@ fn reworded(message: &str) -> String {
     let what = match message {
         _ if message.starts_with("unknown field") => "key",
         _ if message.starts_with("unknown variant") => "value",
-        _ => return message.replace("missing field", "missing key").replace("invalid type: unit value", "it is empty"),
+        _ if message.starts_with("invalid type") => return without_value(message),
+        _ => return message.replace("missing field", "missing key"),
     };
     let mut quoted = message.split('`').skip(1).step_by(2);
     unknown(what, quoted.next().unwrap_or_default(), quoted)
+}
+
+/// Serde says: invalid type: string "a", expected a map. The value may be a secret.
+fn without_value(message: &str) -> String {
+    let (found, expected) = message.rsplit_once(", expected").unwrap_or((message, " something else"));
+    let found = found.split(['"', '`']).next().unwrap_or_default().trim_end();
+    format!("{}, expected{expected}", found.replace("invalid type: unit value", "it is empty"))
 }
 
 /// Says that `given` is not one of `known`, and which was probably meant.

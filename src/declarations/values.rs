@@ -2,6 +2,7 @@
 
 use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr, time::Duration};
 
+use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
 use serde::{Deserialize, Serialize};
 
 const MAX_NAME_CHARS: usize = 64;
@@ -90,5 +91,30 @@ impl From<Span> for String {
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+/// A point in time, as RFC 3339 or as a date, which begins at midnight UTC.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(try_from = "String")]
+#[schema(value_type = String, example = "2026-03-01T09:00:00Z")]
+pub struct Moment(pub DateTime<Utc>);
+
+impl FromStr for Moment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // A query string turns the `+` of an offset into a space.
+        let midnight = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
+        let moment = text.parse().or_else(|_| text.replace(' ', "+").parse()).ok().or_else(midnight);
+        moment.map(Self).ok_or("write it like 2026-03-01 or 2026-03-01T09:00:00Z")
+    }
+}
+
+impl TryFrom<String> for Moment {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
     }
 }

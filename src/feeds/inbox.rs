@@ -3,6 +3,7 @@
 use std::{
     collections::HashSet,
     fs,
+    io::ErrorKind,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -64,7 +65,11 @@ pub fn list(folder: &Path) -> Result<Vec<InboxFile>> {
         {
             continue;
         }
-        let facts = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+        let facts = match path.metadata() {
+            // A link to nothing, or a file that has just been moved away.
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            facts => facts.with_context(|| format!("cannot read {}", path.display()))?,
+        };
         if facts.is_file() {
             let is_open_for_writing = being_written.contains(path.file_name().unwrap_or_default());
             files.push(InboxFile { name, modified: facts.modified()?, size: facts.len(), is_open_for_writing, path });

@@ -47,7 +47,7 @@ impl Job for Sync {
 
     fn placement(&self) -> Placement {
         let feed = self.feed.as_deref().map(str::to_owned);
-        Placement { key: feed.as_ref().map(|feed| format!("sync {feed}")), feed, lane: None }
+        Placement { key: Some(format!("sync {}", feed.as_deref().unwrap_or("*"))), feed, lane: None }
     }
 
     async fn run(self, attempt: &Attempt, project: &PathBuf) -> Result<Outcome> {
@@ -112,14 +112,15 @@ async fn take_files(attempt: &Attempt, feed: &Feed, folder: PathBuf) -> Result<O
     }
     let mut tx = attempt.pool().begin().await?;
     sqlx::query("update feeds set last_sync_at = now() where id = $1").bind(feed.id).execute(&mut *tx).await?;
-    attempt.report(serde_json::to_value(report)?);
+    attempt.report(&report)?;
     attempt.commit(tx, Outcome::Done).await
 }
 
-/// `None` for a file that is new, or that was refused under other settings and so deserves another reading.
+/// `None` for a file to take: a new one, one whose import was given up, or one refused under other settings.
 async fn was_refused(pool: &PgPool, feed: &Feed, source: &Source) -> Result<Option<bool>> {
     let statement = "select bool_and(refusal is not null) from imports
-                     where feed_id = $1 and sha256 = $2 and (refusal is null or feed_settings = $3)";
+                     where feed_id = $1 and sha256 = $2 and case when refusal is not null then feed_settings = $3
+                        else posted_through = row_count or (select state from runs where id = run_id) = 'running' end";
     Ok(sqlx::query_scalar(statement)
         .bind(feed.id)
         .bind(source.sha256)

@@ -86,8 +86,8 @@ impl PipelineDeclaration {
     fn check_step(&self, name: &str, declared: &StepDeclaration, kinds: &Kinds) -> Result<Step, Fault> {
         let kind = kinds.public(&declared.job).map_err(|message| Fault::at("job", message))?;
         let args = Value::Object(declared.with.clone());
-        let mut placement = kind.handler.accept(&args).map_err(|fault| fault.within(&["with"]))?;
-        placement.key = placement.key.or(declared.key.as_deref().map(str::to_owned));
+        let placement = kind.handler.accept(&args).map_err(|fault| fault.within(&["with"]))?;
+        let placement = placement.keyed(declared.key.as_deref().map(str::to_owned))?;
         if let Some(need) = declared.needs.iter().find(|need| !self.steps.contains_key(need.as_str())) {
             return Err(Fault::at("needs", unknown("step", need, self.steps.keys().map(|name| &**name))));
         }

@@ -101,7 +101,7 @@ impl Handler for HttpJob {
                     Err(refusal @ CallError::Refused(_)) => return Ok(Outcome::Fail(refusal.to_string())),
                     called => called?,
                 };
-            attempt.report(json!({ "status": reply.status.as_u16() }));
+            attempt.report(&json!({ "status": reply.status.as_u16() }))?;
             if reply.status.is_success() {
                 return Ok(Outcome::Done);
             }

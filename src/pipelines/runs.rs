@@ -116,11 +116,8 @@ pub(super) async fn begin(connection: &mut PgConnection, run: Uuid) -> Result<()
     }
 }
 
-fn jobs_of(run: Uuid, state: JobState) -> Selection {
-    Selection {
-        filter: JobFilter { run: Some(run), state: Some(state), ..JobFilter::default() },
-        ..Selection::default()
-    }
+fn jobs_of(run: Uuid, state: Option<JobState>) -> Selection {
+    Selection { filter: JobFilter { run: Some(run), state, ..JobFilter::default() }, ..Selection::default() }
 }
 
 /// Queues the run's failed and cancelled jobs again. The steps that succeeded are not repeated.
@@ -133,7 +130,7 @@ pub async fn resume(
     let run = get(&mut *connection, organization, id).await?;
     let mut revived = 0;
     for state in [JobState::Failed, JobState::Cancelled] {
-        revived += queue.retry(connection, &jobs_of(id, state)).await?;
+        revived += queue.retry(connection, &jobs_of(id, Some(state))).await?;
     }
     if revived == 0 {
         return Err(conflict(
@@ -159,9 +156,7 @@ pub async fn cancel(
             // Begun only to be cancelled in this transaction, so that it has jobs to resume from.
             RunState::Waiting => begin(connection, id).await?,
             RunState::Running => {
-                for state in [JobState::Waiting, JobState::Retrying, JobState::Running] {
-                    queue.cancel(connection, &jobs_of(id, state)).await?;
-                }
+                _ = queue.cancel(connection, &Selection { only_unfinished: true, ..jobs_of(id, None) }).await?
             }
         }
     }

@@ -7,7 +7,8 @@ use std::{
 
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use sqlx::PgPool;
 use uuid::Uuid;
 
@@ -65,7 +66,7 @@ pub struct Attempt {
     pub overrides: Overrides,
     /// Anything read from the database after this is at least as new as the job.
     pub claimed_at: Instant,
-    pub(super) result: OnceLock<Value>,
+    pub(super) result: OnceLock<Box<RawValue>>,
     pub(super) lease: Lease,
     pub(super) policy: Policy,
     pub(super) has_key: bool,
@@ -83,8 +84,9 @@ impl Attempt {
     }
 
     /// Keeps a result with this attempt, however it ends, for people to inspect. The first one stays.
-    pub fn report(&self, result: Value) {
-        let _ = self.result.set(result);
+    pub fn report(&self, result: &impl Serialize) -> Result<()> {
+        let _ = self.result.set(to_raw_value(result)?);
+        Ok(())
     }
 
     pub fn pool(&self) -> &PgPool {

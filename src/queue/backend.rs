@@ -34,8 +34,9 @@ pub(super) struct Holding {
 impl Drop for Holding {
     fn drop(&mut self) {
         self.shared.held().remove(&self.lease);
-        if let Some((kind, lane)) = &self.lane {
-            self.shared.kinds[kind].lanes.leave(*lane, self.succeeded_in);
+        if let Some((kind, lane)) = &self.lane
+            && self.shared.kinds[kind].lanes.leave(*lane, self.succeeded_in)
+        {
             self.shared.wake(kind);
         }
     }

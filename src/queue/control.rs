@@ -24,10 +24,15 @@ impl Queue {
         let revived: Vec<Change> = sqlx::query_as(
             "with revived as (delete from finished_jobs where id = any ($1) returning *)
              insert into apalis.jobs (id, job_type, job, organization_id, run_id, step, trace_id, requested_by,
-                                      serial_key, feed, priority, overrides, created_at, earlier_attempts, lane, status)
+                                      serial_key, feed, priority, overrides, created_at, earlier_attempts, lane, status,
+                                      idempotency_key)
              select id, kind, args, organization_id, run_id, step, trace_id, requested_by, serial_key, feed, priority,
                     overrides, created_at, with_attempt(earlier_attempts, started_at, ended_at, worker, error, result),
-                    coalesce(lane, $2), 'Pending'
+                    coalesce(lane, $2), 'Pending',
+                    -- It takes its unique key back, unless another job has it now.
+                    case when unique_key is not null and row_number() over (partition by organization_id, kind, unique_key) = 1
+                          and not exists (select from apalis.jobs j where (j.organization_id, job_type, idempotency_key)
+                                          = (revived.organization_id, kind, unique_key)) then unique_key end
              from revived
              returning id, job_type as kind, 'waiting' as state, organization_id, run_id, step, serial_key, feed,
                        trace_id, null::text as error",

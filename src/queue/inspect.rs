@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::JobState;
 use crate::{
     access::OrganizationId,
+    declarations::Moment,
     page::{Page, PageRequest},
     problem::not_found,
 };
@@ -34,10 +35,10 @@ pub struct JobFilter {
     pub run: Option<Uuid>,
     /// Only jobs created at or after this time, such as 2026-03-01T00:00:00Z
     #[arg(long)]
-    pub since: Option<DateTime<Utc>>,
+    pub since: Option<Moment>,
     /// Only jobs created before this time
     #[arg(long)]
-    pub until: Option<DateTime<Utc>>,
+    pub until: Option<Moment>,
 }
 
 impl JobFilter {
@@ -61,6 +62,7 @@ pub struct Selection {
     pub organization: Option<OrganizationId>,
     pub ids: Option<Vec<Uuid>>,
     pub lane: Option<Uuid>,
+    pub only_unfinished: bool,
     pub filter: JobFilter,
 }
 
@@ -82,8 +84,11 @@ impl Selection {
         and(query, "kind = ", filter.kind.as_deref());
         and(query, "feed = ", filter.feed.as_deref());
         and(query, "run_id = ", filter.run);
-        and(query, "created_at >= ", filter.since);
-        and(query, "created_at < ", filter.until);
+        and(query, "created_at >= ", filter.since.map(|moment| moment.0));
+        and(query, "created_at < ", filter.until.map(|moment| moment.0));
+        if self.only_unfinished {
+            query.push(" and state in ('waiting', 'retrying', 'running')");
+        }
         if let Some(ids) = &self.ids {
             query.push(" and id = any (").push_bind(ids).push(")");
         }

@@ -37,6 +37,16 @@ pub struct Placement {
     pub lane: Option<uuid::Uuid>,
 }
 
+impl Placement {
+    /// With the key that a user gave, unless the kind has its own.
+    pub fn keyed(self, key: Option<String>) -> Result<Self, Fault> {
+        match (&self.key, key) {
+            (Some(_), Some(_)) => Err(Fault::at("key", "this kind of job sets its own")),
+            (_, key) => Ok(Self { key: key.or(self.key), ..self }),
+        }
+    }
+}
+
 pub trait Handler: Send + Sync {
     /// Checks arguments that come from outside.
     fn accept(&self, args: &Value) -> Result<Placement, Fault>;

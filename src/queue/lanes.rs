@@ -17,12 +17,20 @@ use super::wake::{self, Signal};
 /// How many of a lane's jobs a worker takes at once, until the lane has shown itself quick.
 pub const NARROW: usize = 32;
 /// A quick lane needs more, or it would idle while claims and completions travel.
-const WIDE: usize = 512;
-const QUICK: Duration = Duration::from_millis(100);
+const WIDE: usize = 2000;
+const QUICK: Duration = Duration::from_millis(250);
 
 struct Lane {
     taken: usize,
     width: usize,
+}
+
+impl Lane {
+    /// A wide lane has work in hand, and can wait until a claim is worth its cost.
+    fn room(&self) -> usize {
+        let free = self.width.saturating_sub(self.taken);
+        if free * 4 > self.width - NARROW { free } else { 0 }
+    }
 }
 
 /// One kind's lanes in one worker.
@@ -38,7 +46,7 @@ impl Lanes {
     pub fn room(&self) -> (Vec<Uuid>, Vec<i32>) {
         let mut lanes = self.all();
         lanes.retain(|_, lane| lane.taken > 0 || lane.width > NARROW);
-        let room = lanes.iter().map(|(id, lane)| (*id, lane.width.saturating_sub(lane.taken) as i32)).unzip();
+        let room = lanes.iter().map(|(id, lane)| (*id, lane.room() as i32)).unzip();
         // What a lane has earned fades while it is idle.
         lanes.values_mut().filter(|lane| lane.taken == 0).for_each(|lane| lane.width = NARROW.max(lane.width / 2));
         room
@@ -48,13 +56,14 @@ impl Lanes {
         self.all().entry(id).or_insert(Lane { taken: 0, width: NARROW }).taken += 1;
     }
 
-    /// `took` is how long the job ran, if it succeeded.
-    pub fn leave(&self, id: Uuid, took: Option<Duration>) {
-        if let Some(lane) = self.all().get_mut(&id) {
+    /// `took` is how long the job ran, if it succeeded. Answers whether the lane has room.
+    pub fn leave(&self, id: Uuid, took: Option<Duration>) -> bool {
+        self.all().get_mut(&id).is_some_and(|lane| {
             lane.taken -= 1;
             let width = if took.is_some_and(|took| took < QUICK) { lane.width + 1 } else { lane.width / 2 };
             lane.width = width.clamp(NARROW, WIDE);
-        }
+            lane.room() > 0
+        })
     }
 }
 

@@ -44,8 +44,8 @@ pub(super) fn host_name() -> String {
 
 pub(super) async fn register(shared: &Shared) -> Result<()> {
     sqlx::query(
-        "insert into apalis.workers (id, worker_type, storage_name, started_at, lease, application_name, machine, pid)
-         values ($1, $2, 'postgres', now(), make_interval(secs => $3), current_setting('application_name'), $4, $5)
+        "insert into apalis.workers (id, worker_type, storage_name, started_at, lease, application_name, machine, pid, takes_jobs)
+         values ($1, $2, 'postgres', now(), make_interval(secs => $3), current_setting('application_name'), $4, $5, $6)
          on conflict (id) do nothing",
     )
     .bind(shared.context.name())
@@ -53,6 +53,7 @@ pub(super) async fn register(shared: &Shared) -> Result<()> {
     .bind(shared.options.lease.as_secs_f64())
     .bind(&*MACHINE)
     .bind(Pid::this().as_raw())
+    .bind(!shared.kinds.is_empty())
     .execute(&shared.upkeep)
     .await?;
     Ok(())

@@ -31,6 +31,8 @@ async fn prune(shared: &Shared, kind: &Kind) -> Result<()> {
         delete from finished_jobs where id = any (array(
             select id from finished_jobs
             where kind = $1 and state <> 'failed' and ended_at < (select at from expiry)
+              -- A cancelled run is resumed from its cancelled jobs.
+              and (state = 'succeeded' or run_id is null or ended_at < now() - interval '30 days')
               and id < (select rpad(lpad(to_hex((extract(epoch from at) * 1000)::bigint), 12, '0'), 32, '0')::uuid from expiry)
             order by id limit $3 for update skip locked))";
     loop {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::Value;
-use sqlx::{FromRow, PgConnection, Postgres, postgres::PgArguments, query::Query};
+use serde_json::value::RawValue;
+use sqlx::{FromRow, PgConnection, Postgres, postgres::PgArguments, query::Query, types::Json};
 
 use super::{Change, JobState, Queue, attempt::Lease, wake};
 
@@ -26,7 +26,7 @@ pub(super) enum Verdict {
 pub(super) struct Settlement {
     pub lease: Lease,
     pub verdict: Verdict,
-    pub result: Option<Value>,
+    pub result: Option<Box<RawValue>>,
     /// A pipeline step, or another job with the same key, waits for this one.
     pub has_followers: bool,
 }
@@ -67,7 +67,7 @@ fn ending<'a>(statement: &'static str, settlements: &'a [Settlement]) -> Query<'
             Verdict::Cancelled(reason) => (JobState::Cancelled, Some(storable(reason))),
             Verdict::Postponed { .. } => return None,
         };
-        Some((lease.id, lease.lock_at, state.as_str(), error, result.as_ref()))
+        Some((lease.id, lease.lock_at, state.as_str(), error, result.as_ref().map(Json)))
     });
     let (ids, leases, states, errors, results): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = ended.collect();
     sqlx::query(statement).bind(ids).bind(leases).bind(states).bind(errors).bind(results)
@@ -75,9 +75,13 @@ fn ending<'a>(statement: &'static str, settlements: &'a [Settlement]) -> Query<'
 
 async fn postpone(connection: &mut PgConnection, settlements: &[Settlement]) -> Result<u64> {
     let postponed = settlements.iter().filter_map(|Settlement { lease, verdict, result, .. }| match verdict {
-        Verdict::Postponed { wait, error } => {
-            Some((lease.id, lease.lock_at, wait.as_secs_f64(), error.as_deref().map(storable), result.as_ref()))
-        }
+        Verdict::Postponed { wait, error } => Some((
+            lease.id,
+            lease.lock_at,
+            wait.as_secs_f64(),
+            error.as_deref().map(storable),
+            result.as_ref().map(Json),
+        )),
         _ => None,
     });
     let (ids, leases, waits, errors, results): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = postponed.collect();

@@ -118,6 +118,6 @@ pub struct WorkerView {
 pub async fn workers(db: impl PgExecutor<'_>) -> Result<Vec<WorkerView>> {
     let statement = "select id, started_at, last_seen,
                             (select count(*) from apalis.jobs where status = 'Running' and lock_by = w.id) as running
-                     from apalis.workers w where last_seen + lease > now() order by started_at";
+                     from apalis.workers w where takes_jobs and last_seen + lease > now() order by started_at";
     Ok(sqlx::query_as(statement).fetch_all(db).await?)
 }

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::Result;
 use apalis::prelude::WorkerContext;
+use futures_util::FutureExt;
 use sqlx::PgPool;
 use tokio::{
     sync::{Notify, mpsc, watch},
@@ -36,12 +37,16 @@ pub(super) const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 /// One listens; the others serve heartbeats, rescues and promotions.
 const UPKEEP_CONNECTIONS: u32 = 4;
 const MAX_SETTLE_JOBS: usize = 1000;
+/// A worker with hundreds of jobs in hand lets a batch grow this long, since each costs as much as fifty jobs.
+const LINGER: Duration = Duration::from_millis(4);
+const BUSY_BATCH_JOBS: usize = 16;
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct WorkerOptions {
     pub lease: Duration,
-    /// For a command that waits for its own work: take only these organizations' jobs that are in a run or a lane.
+    /// For a command that waits for its own work: take only these organizations' jobs that are in a run or a lane, or
+    /// hold a key that such a job may need.
     pub only_for: Option<Vec<OrganizationId>>,
 }
 
@@ -153,7 +158,8 @@ async fn run(shared: Arc<Shared>, kinds: Kinds, settling: mpsc::UnboundedReceive
             Claimer { shared: shared.clone(), kind, served_last: (OrganizationId(0), Uuid::nil()) }.run(to_run.clone()),
         );
     }
-    drop(to_run);
+    // Even with no kinds, the worker lasts until it is stopped.
+    tokio::spawn(shared.draining.clone().cancelled_owned().map(|()| drop(to_run)));
     let worked = backend::run(&shared.context, claims).await;
     let _ = shared.to_settle.send(None);
     settler.await?;
@@ -183,6 +189,11 @@ async fn settle_in_batches(shared: Arc<Shared>, mut settling: mpsc::UnboundedRec
             let (settlements, holdings): (Vec<_>, Vec<_>) = received.drain(..count).flatten().unzip();
             if count > 0 && shared.queue.settle_now(&settlements).await.is_err() {
                 retries.spawn(settle_stubbornly(shared.clone(), settlements, holdings));
+            } else if count >= BUSY_BATCH_JOBS {
+                drop(holdings);
+                if settling.len() < MAX_SETTLE_JOBS / 4 && shared.held().len() > MAX_SETTLE_JOBS / 2 {
+                    sleep(LINGER).await;
+                }
             }
         }
         retries.close();

@@ -136,6 +136,12 @@ async fn a_backend_onboards_a_customer_with_one_key_and_no_secret_is_left_in_sig
     backend.post("jobs", json!({ "kind": "noop" })).await.problem(400, "ORGANIZATION_REQUIRED");
     backend.put("organizations/acme", json!({})).await.problem(409, "DECLARED");
 
+    assert_eq!(backend.put("organizations/customer", json!({})).await.is(200)["timezone"], "America/Lima");
+    let misplaced = json!({ "feeds": { "bank": { "currency": "CLP", "credentials": "link_very_secret" } } });
+    assert!(
+        !backend.put("organizations/customer", misplaced).await.problem(422, "INVALID_REQUEST").contains("link_very")
+    );
+
     let customer = backend.with("habilitalo-organization", "customer");
     let updated = customer.put("feeds/bank", json!({ "currency": "CLP", "account": "assets:main" })).await.is(200);
     assert_eq!(pick(&updated, "organization account hasCredentials"), json!(["customer", "assets:main", true]));

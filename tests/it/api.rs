@@ -136,6 +136,7 @@ async fn lists_page_and_filter() {
         (format!("run={run}&kind=ledger.post"), 1),
         (format!("since={between}"), 2),
         (format!("until={between}&state=succeeded"), 25),
+        ("until=2020-01-01".to_owned(), 0),
         ("state=failed".to_owned(), 0),
     ] {
         assert_eq!(member.items(&format!("jobs?{filter}")).await.len(), count, "{filter}");
@@ -360,7 +361,9 @@ pipelines:
       slow: { job: noop, needs: [notify], with: { wait: 50m } }
       last: { job: noop, needs: [slow] }",
     );
-    let (_server, member) = serving(&site, "").await;
+    let (server, member) = serving(&site, "").await;
+    let stranger = server.client(&site.key("admin", "--org other").await);
+    stranger.post("pipelines/nightly/runs", json!({})).await.problem(403, "KIND_NOT_ALLOWED");
     let states =
         |run: Value| run["steps"].as_array().unwrap().iter().map(|step| step["state"].clone()).collect::<Value>();
     let run = format!("runs/{}", text(&member.post("pipelines/nightly/runs", json!({})).await.is(202)["id"]));

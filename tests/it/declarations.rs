@@ -89,6 +89,10 @@ async fn older_declarations_do_not_undo_newer_ones() {
     assert!(savings_is_declared().await);
     site.ok("--project old migrate").await;
     assert!(!savings_is_declared().await);
+    // A fresh copy of a version that was replaced is still old.
+    site.write("copy/pipelines.yaml", std::fs::read(site.folder.join("pipelines.yaml")).unwrap());
+    site.ok("--project copy feeds list").await;
+    assert!(!savings_is_declared().await);
 }
 
 #[tokio::test]

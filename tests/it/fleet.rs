@@ -140,3 +140,28 @@ async fn succeeded_jobs_are_pruned_and_failed_ones_stay_until_dealt_with() {
     assert_eq!(site.json("jobs cancel --failed").await, json!({ "cancelled": 1 }));
     site.until("select count(*) = 1 from all_jobs").await;
 }
+
+#[tokio::test]
+async fn a_frozen_server_with_no_worker_loses_its_locks_too() {
+    let site = impatient_site("").await;
+    let (frozen, healthy) = (site.serve("--no-workers").await, site.serve("--no-workers").await);
+    let key = site.key("member", "").await;
+    let entry = json!([{ "transactionDate": "2026-03-15", "amount": -100, "description": "BUS" }]);
+    let mut blocker = site.pool().begin().await.unwrap();
+    sqlx::query("lock source_rows").execute(&mut *blocker).await.unwrap();
+    let (client, first) = (frozen.client(&key), entry.clone());
+    let _stuck = tokio::spawn(async move { client.post("feeds/bank/entries", first).await });
+    site.until("exists (select from pg_locks where relation = 'source_rows'::regclass and not granted)").await;
+    frozen.process.signal(Signal::SIGSTOP);
+    blocker.rollback().await.unwrap();
+    assert_eq!(healthy.client(&key).post("feeds/bank/entries", entry).await.is(200)["staged"], 1);
+}
+
+#[tokio::test]
+async fn a_retried_job_takes_its_unique_key_back() {
+    let site = Site::new(ONE_FEED).await;
+    let first = site.json("jobs enqueue noop --unique-key u").await;
+    site.ok("jobs cancel --state waiting").await;
+    site.ok("jobs retry --state cancelled").await;
+    assert_eq!(site.json("jobs enqueue noop --unique-key u").await, first);
+}

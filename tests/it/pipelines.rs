@@ -124,3 +124,19 @@ async fn a_file_that_is_still_being_written_waits_for_the_next_sync() {
     assert_eq!(pick(&site.json("run nightly").await["imports"][0], "name posted"), json!(["slow.csv", 1]));
     assert_eq!(site.balance("assets:bank:bank").await, "-900");
 }
+
+#[tokio::test]
+async fn a_run_gets_past_a_waiting_job_with_its_key_a_dead_link_and_an_import_that_was_given_up() {
+    let site = Site::new(WITH_INBOX).await;
+    site.write_old("inbox/march.csv", ONE_ROW);
+    std::os::unix::fs::symlink("gone.csv", site.folder.join("inbox/latest.csv")).unwrap();
+    site.ok(r#"jobs enqueue feed.sync --args {"feed":"bank"}"#).await;
+    site.ok("jobs pause feed.ingest").await;
+    let waiting = site.spawn("run nightly");
+    site.until("exists (select from imports) and not exists (select from apalis.jobs where job_type = 'feed.sync')")
+        .await;
+    site.ok("jobs cancel --state waiting --kind feed.ingest").await;
+    waiting.end().await;
+    site.ok("jobs resume feed.ingest").await;
+    assert_eq!(site.json("run nightly").await["imports"][0]["posted"], 1);
+}

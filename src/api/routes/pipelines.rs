@@ -2,6 +2,7 @@ use chrono::NaiveDate;
 
 use super::prelude::*;
 use crate::{
+    app::requests,
     declarations::Name,
     pipelines::{
         self,
@@ -40,6 +41,7 @@ async fn start_run(caller: Member, Path(name): Path<Name>, JsonBody(_, write): N
     let origin = caller.origin().await?;
     let mut tx = write.begin(&caller).await?;
     let pipeline = pipelines::named(&mut tx, &name).await?;
+    requests::check_pipeline(&pipeline, &caller.api.project.kinds, caller.key.organization.as_deref())?;
     let id = runs::start(&mut tx, &pipeline, &origin).await?;
     let run = runs::get(&mut *tx, None, id).await?;
     tx.reply(StatusCode::ACCEPTED, run).await

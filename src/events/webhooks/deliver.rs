@@ -8,10 +8,14 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
 use chrono::Utc;
-use reqwest::{Method, Request, StatusCode, header::HeaderValue};
+use reqwest::{
+    Method, Request, StatusCode,
+    header::{CONTENT_TYPE, HeaderName, HeaderValue},
+};
 use serde::{Deserialize, Serialize};
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 use sqlx::{FromRow, PgPool, Row};
 use tokio::{
     sync::{OnceCell, RwLock, Semaphore},
@@ -21,7 +25,9 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{
-    Dispatch, Format, endpoints,
+    Dispatch, Format,
+    deliveries::Answered,
+    endpoints,
     health::{Health, Sign},
     signing::Signer,
 };
@@ -37,8 +43,9 @@ use crate::{
     secrets::{Secret, Vault},
 };
 
+const USUAL_BODY_BYTES: usize = 1024;
 const MAX_REPLY_BYTES: usize = 4 << 10;
-const MAX_CACHED_BLOCKS: usize = 256;
+const MAX_CACHED_BLOCKS: usize = 96;
 const MAX_CACHED_ENDPOINTS: usize = 10_000;
 /// A delivery that finds no connection free for this long goes back to the queue, with no attempt spent.
 const MAX_WAIT_FOR_CONNECTION: Duration = Duration::from_secs(1);
@@ -159,7 +166,7 @@ impl Courier {
         &self,
         target: &Target,
         event: &Stored<'_>,
-        body: &[u8],
+        body: &Bytes,
         patience: Duration,
     ) -> Result<Result<Reply, CallError>> {
         let (reach, started) = (target.made_by.as_deref().map_or(Reach::Declared, Reach::Of), Instant::now());
@@ -181,25 +188,31 @@ impl Courier {
     }
 }
 
-fn request(target: &Target, signer: &Signer, event: &Stored<'_>, body: &[u8]) -> Result<Request> {
+fn request(target: &Target, signer: &Signer, event: &Stored<'_>, body: &Bytes) -> Result<Request> {
+    // Checked when compiled, and not for each delivery.
+    macro_rules! name {
+        ($name:literal) => {
+            const { HeaderName::from_static($name) }
+        };
+    }
     let (id, timestamp) = (event.id.to_string(), Utc::now().timestamp().to_string());
     let standard: Vec<String> = target.signers.iter().map(|signer| signer.standard(&id, &timestamp, body)).collect();
     let mut request = Request::new(Method::POST, target.url.clone());
     let headers = request.headers_mut();
-    headers.reserve(12);
-    headers.insert("content-type", HeaderValue::from_static("application/json"));
-    headers.insert("x-habilitalo-event", event.r#type.try_into()?);
-    headers.insert("x-habilitalo-signature", signer.of_body(body).try_into()?);
-    headers.insert("x-habilitalo-organization", event.block.organization.as_str().try_into()?);
-    headers.insert("x-habilitalo-feed", event.block.feed.as_deref().unwrap_or_default().try_into()?);
-    headers.insert("x-habilitalo-sequence", event.sequence.into());
+    headers.reserve(16);
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    headers.insert(name!("x-habilitalo-event"), event.r#type.try_into()?);
+    headers.insert(name!("x-habilitalo-signature"), signer.of_body(body).try_into()?);
+    headers.insert(name!("x-habilitalo-organization"), event.block.organization.as_str().try_into()?);
+    headers.insert(name!("x-habilitalo-feed"), event.block.feed.as_deref().unwrap_or_default().try_into()?);
+    headers.insert(name!("x-habilitalo-sequence"), event.sequence.into());
     if event.block.backfill {
-        headers.insert("x-habilitalo-backfill", HeaderValue::from_static("true"));
+        headers.insert(name!("x-habilitalo-backfill"), HeaderValue::from_static("true"));
     }
-    headers.insert("webhook-id", id.try_into()?);
-    headers.insert("webhook-timestamp", timestamp.try_into()?);
-    headers.insert("webhook-signature", standard.join(" ").try_into()?);
-    *request.body_mut() = Some(body.to_vec().into());
+    headers.insert(name!("webhook-id"), id.try_into()?);
+    headers.insert(name!("webhook-timestamp"), timestamp.try_into()?);
+    headers.insert(name!("webhook-signature"), standard.join(" ").try_into()?);
+    *request.body_mut() = Some(body.clone().into());
     Ok(request)
 }
 
@@ -243,23 +256,25 @@ impl Job for Deliver {
         if !target.enabled && event.is_for_subscribers() {
             return self.miss(attempt).await;
         }
-        let body = match self.format {
-            Format::Envelope => serde_json::to_vec(&event.envelope::<&RawValue>()?)?,
-            Format::Canonical => serde_json::to_vec(&event.canonical()?)?,
-        };
         let connection = timeout(MAX_WAIT_FOR_CONNECTION, route.connections.acquire()).await;
         if connection.is_err() || target.health.hold_has_begun() {
             return Ok(Outcome::Snooze(Duration::ZERO));
         }
+        let mut body = Vec::with_capacity(USUAL_BODY_BYTES);
+        match self.format {
+            Format::Envelope => serde_json::to_writer(&mut body, &event.envelope::<&RawValue>()?)?,
+            Format::Canonical => serde_json::to_writer(&mut body, &event.canonical()?)?,
+        }
         let started = Instant::now();
-        let called = courier.send(&target, &event, &body, attempt.policy().timeout.mul_f64(SHARE_OF_TIMEOUT)).await?;
+        let called =
+            courier.send(&target, &event, &body.into(), attempt.policy().timeout.mul_f64(SHARE_OF_TIMEOUT)).await?;
         drop(connection);
         let reply = called.as_ref().ok();
-        attempt.report(json!({
-            "status": reply.map(|reply| reply.status.as_u16()),
-            "durationMs": started.elapsed().as_millis() as u64,
-            "response": reply.map(|reply| reply.excerpt(target.signers.iter().map(|signer| signer.secret.0.as_str()))),
-        }));
+        attempt.report(&Answered {
+            status: reply.map(|reply| reply.status.as_u16()),
+            duration_ms: Some(started.elapsed().as_millis() as u64),
+            response: reply.map(|reply| reply.excerpt(target.signers.iter().map(|signer| signer.secret.0.as_str()))),
+        })?;
         let (outcome, sign) = judge(&called);
         if let Err(error) = target.health.note(attempt, sign, &route.failures_in_a_row).await {
             db::log_failure("note an endpoint's health", &error);

@@ -10,6 +10,7 @@ use uuid::Uuid;
 use super::{Deliver, Dispatch, dispatch::Subscription, endpoints::Endpoint};
 use crate::{
     access::OrganizationId,
+    declarations::Moment,
     events::{
         Cause, Event, Publication,
         block::{Block, Stored},
@@ -40,16 +41,24 @@ pub struct Delivery {
     pub attempts: Vec<DeliveryAttempt>,
 }
 
-#[derive(Default, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct DeliveryAttempt {
     pub started_at: DateTime<Utc>,
+    #[serde(flatten)]
+    pub answered: Answered,
+    pub error: Option<String>,
+}
+
+/// What an attempt reports.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Answered {
     /// Null if no reply came.
     pub status: Option<u16>,
     pub duration_ms: Option<u64>,
     /// The start of the reply.
     pub response: Option<String>,
-    pub error: Option<String>,
 }
 
 impl Delivery {
@@ -57,7 +66,7 @@ impl Delivery {
         let Deliver { event_id, event_type, sequence, .. } = serde_json::from_str(job.args.get())?;
         let attempt = |AttemptView { started_at, error, result, .. }| {
             let reported = result.and_then(|result| serde_json::from_value(result).ok());
-            DeliveryAttempt { started_at, error, ..reported.unwrap_or_default() }
+            DeliveryAttempt { started_at, error, answered: reported.unwrap_or_default() }
         };
         let next_attempt_at = matches!(job.state, JobState::Waiting | JobState::Retrying).then_some(job.run_at);
         let attempts = job.attempts.into_iter().map(attempt).collect();
@@ -103,10 +112,10 @@ pub struct Replay {
     pub failed: bool,
     /// Every event from this time on that the endpoint wants, delivered or not
     #[arg(long)]
-    pub since: Option<DateTime<Utc>>,
+    pub since: Option<Moment>,
     /// With `since`: only those before this time
     #[arg(long)]
-    pub until: Option<DateTime<Utc>>,
+    pub until: Option<Moment>,
 }
 
 /// Answers how many events are on their way; of a time range, how many it has before the endpoint's filter.
@@ -137,7 +146,8 @@ pub async fn replay(
                 + queue.retry(connection, &jobs_of(endpoint, Some(JobState::Failed))).await?
         }
         Replay { delivery: None, failed: false, since: Some(since), until } => {
-            let blocks = blocks_between(connection, endpoint.organization_id, since, until).await?;
+            let blocks =
+                blocks_between(connection, endpoint.organization_id, since.0, until.map(|moment| moment.0)).await?;
             dispatch(connection, origin, endpoint, blocks).await?
         }
         _ => return Err(invalid("INVALID_REPLAY", "give one of delivery, failed and since")),
