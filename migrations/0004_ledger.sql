@@ -36,8 +36,9 @@ create table journal_lines (
     organization_id bigint not null,
     entry_number bigint not null,
     account_id uuid not null,
-    -- The entry's date, repeated so that an account's lines can be read in order.
+    -- The entry's dates, repeated so that an account's lines can be read and summed by themselves.
     date date not null,
+    post_date date not null,
     position smallint not null,
     -- A debit is positive and a credit negative.
     amount numeric not null check (amount <> 0),
@@ -45,6 +46,17 @@ create table journal_lines (
     primary key (organization_id, entry_number, position)
 );
 create index on journal_lines (account_id, date, entry_number);
+
+-- A voided entry keeps its number and its lines, and counts in no balance.
+create table journal_voids (
+    organization_id bigint not null,
+    entry_number bigint not null,
+    reason text not null,
+    voided_by text,
+    voided_at timestamptz not null default now(),
+    primary key (organization_id, entry_number),
+    foreign key (organization_id, entry_number) references journal_entries
+);
 
 -- Sums of the lines, kept by trigger, so that a balance does not read the journal.
 create table account_days (
@@ -54,8 +66,38 @@ create table account_days (
     currency text not null,
     debits numeric not null,
     credits numeric not null,
+    voided_debits numeric not null,
+    voided_credits numeric not null,
+    -- Debits less credits by posting date, which is what a bank's balance follows.
+    posted numeric not null,
     primary key (organization_id, account_id, currency, date)
 );
+
+create type day_sums as (
+    organization_id bigint, account_id uuid, currency text, date date, post_date date, debits numeric, credits numeric
+);
+
+create function add_to_days(sums day_sums[], voiding boolean) returns setof account_days language sql as $$
+    insert into account_days as day
+    select organization_id, account_id, day, currency, sum(debit) * sign, sum(credit) * sign,
+           sum(debit) * voiding::int, sum(credit) * voiding::int, sum(net) * sign
+    from unnest(sums), lateral (values (date, debits, credits, 0), (post_date, 0, 0, debits - credits)) as part (day, debit, credit, net),
+         (values (case when voiding then -1 else 1 end)) as direction (sign)
+    group by organization_id, account_id, day, currency, sign
+    on conflict (organization_id, account_id, currency, date) do update
+    set debits = day.debits + excluded.debits, credits = day.credits + excluded.credits, posted = day.posted + excluded.posted,
+        voided_debits = day.voided_debits + excluded.voided_debits, voided_credits = day.voided_credits + excluded.voided_credits
+    returning *
+$$;
+
+create function entries_voided() returns trigger language plpgsql set jit = off as $$
+begin
+    perform add_to_days(array(
+        select row(organization_id, account_id, currency, date, post_date, sum(greatest(amount, 0)), sum(greatest(-amount, 0)))::day_sums
+        from added join journal_lines using (organization_id, entry_number)
+        group by organization_id, account_id, currency, date, post_date), true);
+    return null;
+end $$;
 
 create function entries_added() returns trigger language plpgsql set jit = off as $$
 declare
@@ -94,15 +136,12 @@ begin
         end if;
     end loop;
     for batch in
-        with days as (
-            insert into account_days as day
-            select organization_id, account_id, date, currency,
-                   coalesce(sum(amount) filter (where amount > 0), 0), coalesce(-sum(amount) filter (where amount < 0), 0)
-            from added group by organization_id, account_id, date, currency
-            on conflict (organization_id, account_id, currency, date) do update
-            set debits = day.debits + excluded.debits, credits = day.credits + excluded.credits
-            returning organization_id, account_id, currency)
-        select distinct * from days
+        with sums as (
+            select organization_id, account_id, currency, date, post_date,
+                   sum(greatest(amount, 0)) as debits, sum(greatest(-amount, 0)) as credits
+            from added group by 1, 2, 3, 4, 5)
+        select distinct organization_id, account_id, currency
+        from add_to_days(array(select row(sums.*)::day_sums from sums), false)
     loop
         if not exists (select from accounts where id = batch.account_id and organization_id = batch.organization_id
                        and coalesce(currency, batch.currency) = batch.currency) then
@@ -130,6 +169,9 @@ create trigger added after insert on journal_entries referencing new table as ad
     for each statement execute function entries_added();
 create trigger added after insert on journal_lines referencing new table as added
     for each statement execute function lines_added();
+create trigger added after insert on journal_voids referencing new table as added
+    for each statement execute function entries_voided();
+create trigger permanent before update or delete or truncate on journal_voids execute function refuse_change();
 create constraint trigger complete after update of last_entry on ledgers deferrable initially deferred
     for each row execute function every_entry_has_lines();
 create trigger permanent before update or delete or truncate on journal_entries execute function refuse_change();

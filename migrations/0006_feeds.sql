@@ -42,6 +42,7 @@ create table imports (
     id uuid primary key,
     organization_id bigint not null,
     feed_id bigint not null,
+    account_id uuid not null,
     run_id uuid references runs on delete set null,
     connector text not null,
     name text not null,
@@ -52,6 +53,13 @@ create table imports (
     feed_settings jsonb,
     summary jsonb,
     refusal jsonb,
+    -- Names its layout: two sources of one form write a movement in the same way.
+    form text,
+    first_day date,
+    last_day date,
+    -- The bank's balance before `opening_day`.
+    opening numeric,
+    opening_day date,
     -- Rows are staged and then posted in order, in batches. The two cursors count those that are done.
     row_count integer,
     staged_through integer not null default 0,
@@ -61,16 +69,37 @@ create table imports (
     unreadable integer not null default 0,
     skipped integer not null default 0,
     pending integer not null default 0,
+    in_review integer not null default 0,
     posted integer not null default 0,
     created_at timestamptz not null default now(),
     check (posted_through <= staged_through and staged_through <= coalesce(row_count, 0)),
-    check (staged + duplicates + unreadable + skipped + pending = staged_through),
+    check (staged + duplicates + unreadable + skipped + pending + in_review = staged_through),
     foreign key (organization_id, feed_id) references feeds (organization_id, id),
     foreign key (organization_id, sha256) references sources
 );
 create index on imports (organization_id, id);
 create index on imports (feed_id, sha256);
 create index on imports (run_id);
+create index on imports (account_id, opening_day) where opening_day is not null;
+
+-- The bank's balance at the end of a posting day, as one source stated it.
+create table stated_balances (
+    organization_id bigint not null,
+    account_id uuid not null,
+    date date not null,
+    import_id uuid not null,
+    amount numeric not null,
+    primary key (account_id, date, import_id)
+);
+
+create table opening_balances (
+    account_id uuid primary key,
+    organization_id bigint not null,
+    entry_id uuid not null,
+    date date not null,
+    amount numeric not null,
+    foreign key (organization_id, account_id) references accounts (organization_id, id)
+);
 
 -- Locked by whatever changes an account's movements. A plan made at an earlier revision is stale.
 create table account_revisions (
@@ -81,32 +110,51 @@ create table account_revisions (
 );
 
 -- What happened in an account. It is in the books once the journal has an entry with the id `entry_id`.
+-- A row with `same_as` has no entry: it is another source's wording of that movement or, `in_review`, it may be.
 create table movements (
     id uuid primary key,
     organization_id bigint not null,
     feed_id bigint not null,
     account_id uuid not null,
-    entry_id uuid not null,
+    entry_id uuid,
+    same_as uuid,
     -- The import that saw it first.
     import_id uuid not null,
     date date not null,
     post_date date,
     -- Tells apart equal movements, which share `hash`: the protocol's hash without its sequence suffix.
     sequence integer not null,
+    instalment integer,
+    in_review boolean not null,
     hash bytea not null,
     amount numeric not null check (amount <> 0),
+    -- The running balance after it.
+    balance numeric,
     currency text not null,
     description text not null,
     counterparty text,
     reference text,
     source_id text,
     posting_error text,
-    voided_at timestamptz
+    voided_at timestamptz,
+    check ((entry_id is null) = (same_as is not null))
 );
 -- The hash holds the date too; leading with it keeps an import's keys together. The amount adds the direction,
 -- and the decimals past the two that the hash has.
 create unique index movements_identity on movements (account_id, date, hash, amount, sequence) where voided_at is null;
 create index on movements (import_id) where posting_error is not null;
+create index on movements (same_as) where same_as is not null;
+
+create table reviews (
+    id uuid primary key references movements,
+    organization_id bigint not null references organizations,
+    candidate_id uuid not null references movements,
+    reason text not null,
+    answer text check (answer in ('same', 'different')),
+    answered_by text,
+    answered_at timestamptz
+);
+create index on reviews (organization_id, id) where answer is null;
 
 -- An id given by an API decides which movement a row is.
 create table source_ids (
@@ -115,9 +163,12 @@ create table source_ids (
     account_id uuid not null,
     source_id text collate "C" not null,
     movement_id uuid not null,
-    primary key (feed_id, account_id, source_id),
-    unique (movement_id, feed_id)
+    -- As the feed last gave them.
+    date date not null,
+    amount numeric not null,
+    primary key (feed_id, account_id, source_id)
 );
+create index on source_ids (movement_id, feed_id);
 
 -- What one import saw: the protocol's raw entries. Several may vouch for one movement.
 create table source_rows (
@@ -127,14 +178,14 @@ create table source_rows (
     line integer not null,
     movement_id uuid,
     status text not null,
-    -- Why the row is an error, or was skipped.
+    -- The reason for its status, where that is not plain.
     note text,
     raw json not null,
     primary key (import_id, position),
     check (case when movement_id is null then status in ('error', 'skipped', 'pending')
-                else status in ('staged', 'duplicate') end)
+                else status in ('staged', 'duplicate', 'review') end)
 );
-create index on source_rows (movement_id) where status = 'duplicate';
+create index on source_rows (movement_id) where status in ('duplicate', 'review');
 
 -- Stands in for foreign keys on the bulk tables. The arguments are pairs: a column, and the table that it refers to.
 create function parents_exist() returns trigger language plpgsql set jit = off as $$
@@ -163,4 +214,8 @@ create trigger parents after insert on source_rows referencing new table as adde
 create trigger permanent before delete or truncate on feeds execute function refuse_change();
 create trigger permanent before delete or truncate on imports execute function refuse_change();
 create trigger permanent before delete or truncate on movements execute function refuse_change();
-create trigger permanent before update or delete or truncate on source_rows execute function refuse_change();
+create trigger parents after insert on stated_balances referencing new table as added for each statement
+    execute function parents_exist('account_id', 'accounts', 'import_id', 'imports');
+create trigger permanent before delete or truncate on source_rows execute function refuse_change();
+create trigger settled before update on source_rows for each row when (old.status <> 'review')
+    execute function refuse_change();

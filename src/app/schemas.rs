@@ -12,7 +12,7 @@ use crate::{
         webhooks::Ping,
     },
     feeds::events::{ImportRefused, MovementCreated},
-    ledger::events::EntryCreated,
+    ledger::events::{EntryCreated, EntryVoided},
 };
 
 /// By name: each event's by its type.
@@ -20,6 +20,7 @@ pub fn all() -> Result<IndexMap<&'static str, Value>> {
     Ok(IndexMap::from([
         of_event::<MovementCreated>()?,
         of_event::<EntryCreated>()?,
+        of_event::<EntryVoided>()?,
         of_event::<ImportRefused>()?,
         of_event::<JobFailed>()?,
         of_event::<Ping>()?,

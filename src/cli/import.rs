@@ -10,6 +10,7 @@ use super::{
     attend::{attend, imports_of},
     jobs,
     output::{self, Tabular, count, or_blank, row, tell},
+    reconcile,
 };
 use crate::{
     connectors::ReadOptions,
@@ -62,6 +63,7 @@ pub async fn run(session: &Session, Args { files, feed, dry_run, options }: Args
 pub async fn report(session: &Session, runs: &[Uuid]) -> Result<()> {
     let imports = imports_of(session, runs).await?;
     session.output.result(&imports, || summary(&imports))?;
+    reconcile::warn_of_gaps(session, &imports).await?;
     let failed = jobs::tell_failures(session, runs).await?;
     ensure!(!failed && all_posted(&imports), FAILED);
     Ok(())
@@ -87,6 +89,10 @@ pub fn summary(imports: &[ImportView]) -> String {
         let (name, id, rows) = (&import.name, import.import_id, count(import.errors, "row"));
         text += &format!("\n{name} has {rows} in error: habilitalo imports show {id}");
     }
+    let in_review: i32 = imports.iter().map(|import| import.in_review).sum();
+    if in_review > 0 {
+        text += &format!("\n{} may repeat a known movement: habilitalo review list", count(in_review, "row"));
+    }
     text
 }
 
@@ -96,16 +102,18 @@ struct Arrival<'a>(&'a ImportView);
 
 impl Tabular for Arrival<'_> {
     const COLUMNS: &'static [&'static str] =
-        &["feed", "file", ">rows", ">new", ">duplicates", ">pending", ">skipped", ">errors", "result"];
+        &["feed", "file", ">rows", ">new", ">duplicates", ">review", ">pending", ">skipped", ">errors", "result"];
     const WHEN_EMPTY: &'static str = "";
 
     fn rows(&self) -> Vec<Vec<String>> {
-        let ImportView { feed, name, rows, staged, duplicates, pending, skipped, errors, state, proven, .. } = self.0;
+        let ImportView {
+            feed, name, rows, staged, duplicates, in_review, pending, skipped, errors, state, proven, ..
+        } = self.0;
         let result = match state {
             ImportState::Succeeded => proof(*proven),
             other => other.as_str(),
         };
-        vec![row![feed, name, or_blank(*rows), staged, duplicates, pending, skipped, errors, result]]
+        vec![row![feed, name, or_blank(*rows), staged, duplicates, in_review, pending, skipped, errors, result]]
     }
 }
 
@@ -121,7 +129,10 @@ async fn show_previews(session: &Session, feed: &Feed, files: &[PathBuf], option
     }
     let described = |preview: &Preview| {
         let (name, counts, rows) = (&preview.name, preview.counts, output::table(&preview.entries));
-        let totals = format!("{} new, {} duplicate, {} in error", counts.staged, counts.duplicates, counts.errors);
+        let totals = format!(
+            "{} new, {} duplicate, {} for review, {} in error",
+            counts.staged, counts.duplicates, counts.in_review, counts.errors
+        );
         Some(format!("{name}: {}\n\n{rows}\n\n{totals}; {}.\n\n", preview.described.as_ref()?, proof(preview.proven)))
     };
     session

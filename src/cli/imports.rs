@@ -96,7 +96,7 @@ async fn show(session: &Session, import: &ImportView, every_row: bool) -> Result
     });
     let shown = Shown { import, ingest_result, processor_result, source_rows: every_row.then_some(&rows) };
     session.output.result(&shown, || {
-        let ImportView { import_id, name, feed, state, staged, duplicates, pending, skipped, errors, posted, .. } = import;
+        let ImportView { import_id, name, feed, state, staged, duplicates, in_review, pending, skipped, errors, posted, .. } = import;
         let mut text = format!("Import {import_id}: {state}\n{name}, into {feed}, on {}\n", moment(import.created_at));
         if let Some(refusal) = &import.refusal {
             return text + &refusal.message;
@@ -104,7 +104,7 @@ async fn show(session: &Session, import: &ImportView, every_row: bool) -> Result
         if let Some(described) = &import.described {
             text += &format!("Read as {described}; {}\n", import::proof(import.proven));
         }
-        text += &format!("{staged} new, {posted} posted, {duplicates} duplicate, {pending} pending, {skipped} skipped, {errors} in error\n");
+        text += &format!("{staged} new, {posted} posted, {duplicates} duplicate, {in_review} in review, {pending} pending, {skipped} skipped, {errors} in error\n");
         if let Some(again) = import.reprocessed_by {
             text += &format!("Reprocessed as {again}\n");
         }

@@ -10,6 +10,7 @@ use super::{
     FAILED, Session,
     attend::finish_interrupted,
     output::{Tabular, or_blank, row},
+    reconcile,
 };
 use crate::{
     feeds,
@@ -36,6 +37,11 @@ pub enum Command {
         #[arg(long)]
         limit: Option<NonZeroUsize>,
     },
+    /// Compare a feed's account with the balances that the bank stated
+    Reconcile {
+        #[arg(long)]
+        feed: String,
+    },
     /// Check every invariant from scratch; exits 1 if one is broken
     Verify,
 }
@@ -49,6 +55,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             let page = async |page: &_| entries::list(pool, organization, &filter, page).await;
             session.output.list(limit.map(NonZeroUsize::get), page).await
         }
+        Command::Reconcile { feed } => reconcile::run(session, &feed).await,
         Command::Verify => {
             let findings = feeds::verify::verify(pool, organization).await?;
             let ok = findings.iter().all(|finding| finding.violations == 0);

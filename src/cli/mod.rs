@@ -12,6 +12,8 @@ mod logging;
 mod orgs;
 mod output;
 mod project;
+mod reconcile;
+mod review;
 mod run;
 mod runs;
 mod serve;
@@ -90,6 +92,9 @@ enum DatabaseCommand {
     /// Past imports
     #[command(subcommand)]
     Imports(imports::Command),
+    /// Rows that may be a movement that the account has
+    #[command(subcommand)]
+    Review(review::Command),
     /// Where movements come from
     #[command(subcommand)]
     Feeds(feeds::Command),
@@ -177,6 +182,7 @@ impl DatabaseCommand {
             Self::Run { pipeline } => run::run(session, &pipeline).await,
             Self::Import(args) => import::run(session, args).await,
             Self::Imports(command) => imports::run(session, command).await,
+            Self::Review(command) => review::run(session, command).await,
             Self::Feeds(command) => feeds::run(session, command).await,
             Self::Movements { feed } => feeds::movements(session, &feed).await,
             Self::Ledger(command) => ledger::run(session, command).await,

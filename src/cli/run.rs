@@ -8,6 +8,7 @@ use super::{
     attend::{attend, imports_of},
     import, jobs,
     output::{self, count},
+    reconcile,
 };
 use crate::{
     feeds::{self, SyncReport, imports::ImportView},
@@ -46,6 +47,7 @@ pub async fn run(session: &Session, pipeline: &str) -> Result<()> {
     let syncs = jobs::of_run(session, ran.run.id, Some(feeds::Sync::KIND), None).await?;
     let syncs: Vec<SyncReport> = syncs.into_iter().filter_map(|job| serde_json::from_value(job.result?).ok()).collect();
     session.output.result(&ran, || describe(&ran, &syncs))?;
+    reconcile::warn_of_gaps(session, &ran.imports).await?;
     jobs::tell_failures(session, &ids).await?;
     ensure!(ran.run.state == RunState::Succeeded && import::all_posted(&ran.imports), FAILED);
     Ok(())

@@ -178,7 +178,7 @@ impl Records for Entries {
     }
 
     fn summary(&self) -> Summary {
-        Summary { described: "a JSON array of entries".into(), ..Summary::default() }
+        Summary { described: "a JSON array of entries".into(), form: ID.into(), ..Summary::default() }
     }
 
     fn ids_decide(&self) -> bool {

@@ -17,7 +17,7 @@ pub use transform::transform;
 use crate::{
     declarations::Fault,
     money::Currency,
-    statements::{AccountKind, Reading, Refusal},
+    statements::{AccountKind, Reading, Refusal, StatedBalance},
 };
 
 pub trait Connector: Send + Sync {
@@ -83,4 +83,11 @@ pub struct Summary {
     /// What the feed should remember for its next source.
     #[serde(skip)]
     pub memory: Option<Value>,
+    /// Two sources of one form write a movement in the same way.
+    #[serde(skip)]
+    pub form: String,
+    #[serde(skip)]
+    pub opening: Option<StatedBalance>,
+    #[serde(skip)]
+    pub balances: Vec<StatedBalance>,
 }

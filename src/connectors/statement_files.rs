@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Connector, Context, Manifest, Records, Summary};
 use crate::{
     declarations::{Fault, decode, unknown},
-    statements::{self, Conventions, Options, Profile, Reading, Refusal, Settings, Statement},
+    statements::{self, Conventions, Layout, Options, Profile, Reading, Refusal, Settings, Statement},
 };
 
 pub(super) struct StatementFiles {
@@ -74,6 +74,14 @@ impl Connector for StatementFiles {
     }
 }
 
+/// A table is known by its columns, so that saving it as another kind of file leaves it the same.
+fn form(layout: &Layout) -> String {
+    match layout.columns.is_empty() {
+        true => format!("{:?}", layout.format),
+        false => layout.columns.values().map(|name| name.trim().to_lowercase()).collect::<Vec<_>>().join("|"),
+    }
+}
+
 impl Records for Read {
     fn count(&self) -> usize {
         self.statement.len()
@@ -95,6 +103,9 @@ impl Records for Read {
             header: self.statement.header.clone(),
             proven: self.statement.proven,
             memory: serde_json::to_value(&self.memory).ok(),
+            form: form(&self.statement.layout),
+            opening: self.statement.opening,
+            balances: self.statement.balances.clone(),
         }
     }
 

@@ -130,6 +130,9 @@ pub struct FeedView {
     pub duplicates: i64,
     /// Rows that could not be read or posted, and have not been reprocessed.
     pub errors: i64,
+    /// Rows that the bank had not yet confirmed, in the source that reaches furthest.
+    pub pending: i32,
+    pub in_review: i64,
     pub last_sync_at: Option<DateTime<Utc>>,
 }
 
@@ -142,7 +145,11 @@ pub async fn list(
 ) -> Result<Page<FeedView>> {
     let feeds = sqlx::query_as(
         "select f.id, o.name as organization, f.name, connector, a.name as account, account_id, f.currency, kind, config,
-                f.declared, sealed_credentials is not null as has_credentials, last_sync_at, totals.*
+                f.declared, sealed_credentials is not null as has_credentials, last_sync_at, totals.*,
+                coalesce((select pending from imports where feed_id = f.id and row_count is not null
+                          order by last_day desc nulls last, id desc limit 1), 0) as pending,
+                (select count(*) from reviews r join movements m using (id)
+                 where r.organization_id = f.organization_id and answer is null and voided_at is null and feed_id = f.id) as in_review
          from feeds f join accounts a on a.id = account_id join organizations o on o.id = f.organization_id, lateral (
             select count(*) as imports, coalesce(sum(staged), 0) as total_entries, coalesce(sum(duplicates), 0) as duplicates,
                    coalesce(sum(case when exists (select from imports again where again.reprocesses = i.id) then 0 else unreadable end

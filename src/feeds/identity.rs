@@ -57,6 +57,12 @@ pub fn entry_hash(hash: &Hash, sequence: i32) -> String {
     }
 }
 
+pub fn normalized(text: &str) -> String {
+    let mut output = String::new();
+    push_normalized(&mut output, text);
+    output
+}
+
 /// Lower case, with no accents or punctuation, and single spaces. Letters of any script stay.
 fn push_normalized(output: &mut String, text: &str) {
     let start = output.len();

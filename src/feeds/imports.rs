@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::Feed;
 use crate::{
     access::OrganizationId,
-    connectors::{ReadOptions, Summary},
+    connectors::{ReadOptions, Registry, Summary},
     db::text_enum,
     events::Cause,
     page::{Page, PageRequest},
@@ -45,6 +45,10 @@ impl Import {
 
     pub fn cause<'a>(&'a self, origin: &'a Origin, feed: &'a Feed) -> Cause<'a> {
         Cause { origin, feed: Some(&feed.name), connector: Some(&self.connector), backfill: false }
+    }
+
+    pub fn source_type<'a>(&self, connectors: &'a Registry) -> Result<&'a str> {
+        Ok(connectors.get(&self.connector).map_err(anyhow::Error::msg)?.source_type())
     }
 
     pub fn is_staged(&self) -> bool {
@@ -98,6 +102,8 @@ pub struct ImportView {
     pub posted: i32,
     /// Rows that the bank has yet to confirm, kept out of the books.
     pub pending: i32,
+    /// Rows that may be movements that the account has, and wait for a person to say.
+    pub in_review: i32,
     /// Zero amounts, totals and balance rows.
     pub skipped: i32,
     /// The bank's own balances or totals agree with the rows.
@@ -130,7 +136,7 @@ pub async fn list(
 ) -> Result<Page<ImportView>> {
     let imports = sqlx::query_as(
         "select i.id as import_id, run_id, o.name as organization, f.name as feed, i.name, i.created_at, row_count as rows,
-                staged, duplicates, posted, pending, skipped, refusal, staged_through::bigint + posted_through as progress,
+                staged, duplicates, posted, pending, in_review, skipped, refusal, staged_through::bigint + posted_through as progress,
                 case when refusal is not null then 'refused' when posted_through = row_count then 'succeeded'
                      when (select state from runs where id = run_id) = 'running' then 'running' else 'failed' end as state,
                 unreadable + (refusal is not null)::int

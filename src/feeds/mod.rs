@@ -2,6 +2,7 @@
 //!
 //! `feed.sync` finds sources, `feed.ingest` reads and stages one, and `ledger.post` books what was staged.
 
+mod booking;
 mod declaration;
 pub mod events;
 mod feed;
@@ -9,12 +10,16 @@ mod identity;
 pub mod imports;
 mod inbox;
 mod ingest;
+mod known;
 mod matching;
 pub mod movements;
+mod opening;
 mod plan;
 mod post;
 pub mod preview;
+pub mod reconciliation;
 pub mod results;
+pub mod review;
 mod sources;
 mod stage;
 pub mod submit;

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::{
     Feed, Source,
     imports::RefusalView,
-    plan::{self, Fate, Plan, PlannedRow, RowStatus},
+    plan::{self, Plan, PlannedRow, RowStatus},
     stage::Counts,
 };
 use crate::{
@@ -83,7 +83,7 @@ fn show(plan: &Plan, row: &PlannedRow) -> PreviewRow {
         line,
         status,
         reason: reason.map(str::to_owned),
-        duplicate_of: if let Fate::Duplicate { of, .. } = row.fate { Some(of) } else { None },
+        duplicate_of: row.fate.movement().filter(|_| status == RowStatus::Duplicate),
         date: movement.and_then(|movement| movement.date),
         amount: movement.map(|movement| movement.amount),
         description: movement.map(|movement| movement.description.to_owned()),

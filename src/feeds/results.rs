@@ -50,7 +50,7 @@ pub struct SourceRow {
 /// In the order in which they were staged. The caller has checked who may see the import.
 pub async fn rows(db: impl PgExecutor<'_>, import: &ImportView, request: &PageRequest) -> Result<Page<SourceRow>> {
     let rows = sqlx::query_as(
-        "select r.import_id || ':' || position as id, position, line, status, coalesce(note, posting_error) as reason,
+        "select r.import_id || ':' || position as id, position, line, status, coalesce(posting_error, note) as reason,
                 movement_id, m.import_id as first_import_id, date, amount, description, hash, sequence, raw,
                 (select id from journal_entries where id = entry_id) as journal_entry_id
          from source_rows r left join lateral (select * from movements where id = movement_id offset 0) m on true

@@ -16,12 +16,14 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Counts {
     pub staged: i32,
     pub duplicates: i32,
     pub errors: i32,
     pub skipped: i32,
     pub pending: i32,
+    pub in_review: i32,
 }
 
 impl Counts {
@@ -29,6 +31,7 @@ impl Counts {
         *match status {
             RowStatus::Staged => &mut self.staged,
             RowStatus::Duplicate => &mut self.duplicates,
+            RowStatus::Review => &mut self.in_review,
             RowStatus::Error => &mut self.errors,
             RowStatus::Skipped => &mut self.skipped,
             RowStatus::Pending => &mut self.pending,
@@ -45,15 +48,7 @@ pub async fn write(
     import: Uuid,
 ) -> Result<()> {
     if positions.start == 0 {
-        sqlx::query(
-            "update imports set feed_settings = $2, summary = $3, row_count = $4, refusal = null where id = $1",
-        )
-        .bind(import)
-        .bind(feed.reading_settings())
-        .bind(Json(plan.records.summary()))
-        .bind(i32::try_from(plan.rows.len())?)
-        .execute(&mut *connection)
-        .await?;
+        record_reading(connection, plan, feed, import).await?;
     }
     Batch::build(plan, positions.clone(), feed, import)?.write(connection).await?;
     if positions.end == plan.rows.len() {
@@ -63,11 +58,37 @@ pub async fn write(
     Ok(())
 }
 
+async fn record_reading(connection: &mut PgConnection, plan: &Plan, feed: &Feed, import: Uuid) -> Result<()> {
+    let summary = plan.records.summary();
+    sqlx::query(
+        "update imports set feed_settings = $2, summary = $3, row_count = $4, refusal = null, form = $5, first_day = $6,
+                            last_day = $7, opening = $8, opening_day = $9, account_id = $10 where id = $1",
+    )
+    .bind(import)
+    .bind(feed.reading_settings())
+    .bind(Json(&summary))
+    .bind(i32::try_from(plan.rows.len())?)
+    .bind(&summary.form)
+    .bind(plan.days.as_ref().map(|days| days.start()))
+    .bind(plan.days.as_ref().map(|days| days.end()))
+    .bind(summary.opening.map(|opening| opening.amount))
+    .bind(summary.opening.map(|opening| opening.date))
+    .bind(feed.account_id)
+    .execute(&mut *connection)
+    .await?;
+    let mut balances = CopyRows::new("stated_balances", "organization_id, account_id, date, import_id, amount");
+    for balance in &summary.balances {
+        balances.row().put(feed.organization_id).put(feed.account_id).put(balance.date).put(import).put(balance.amount);
+    }
+    balances.send(connection).await
+}
+
 struct Batch {
     import: Uuid,
     through: i32,
     counts: Counts,
     movements: CopyRows,
+    reviews: CopyRows,
     source_ids: CopyRows,
     rows: CopyRows,
 }
@@ -81,28 +102,41 @@ impl Batch {
             movements: CopyRows::new(
                 "movements",
                 "id, organization_id, feed_id, account_id, entry_id, import_id, date, post_date, sequence, hash, amount,
-                 currency, description, counterparty, reference, source_id",
+                 currency, description, counterparty, reference, source_id, balance, instalment, same_as, in_review",
             ),
-            source_ids: CopyRows::new("source_ids", "organization_id, feed_id, account_id, source_id, movement_id"),
+            reviews: CopyRows::new("reviews", "id, organization_id, candidate_id, reason"),
+            source_ids: CopyRows::new("source_ids", "organization_id, feed_id, account_id, source_id, movement_id, date, amount"),
             rows: CopyRows::new("source_rows", "organization_id, import_id, position, line, movement_id, status, note, raw"),
         };
         let organization = feed.organization_id;
         let mut entry_ids = OrderedIds::new();
         let mut raw = Vec::new();
         for position in positions {
-            let row = plan.rows[position];
+            let row = &plan.rows[position];
             let (line, reading) = plan.records.record(row.index as usize);
             if let Reading::Movement(movement) = &reading {
-                if let Fate::New { id, hash, sequence } = row.fate {
+                if let Fate::New { id, hash, sequence, ref twin } = row.fate {
+                    let doubt = twin.as_deref().filter(|(_, likeness)| !likeness.is_sure());
                     let new = batch.movements.row().put(id).put(organization).put(feed.id).put(feed.account_id);
-                    new.put(entry_ids.next_id()).put(import).put(movement.date).put(movement.post_date);
+                    new.put(twin.is_none().then(|| entry_ids.next_id()))
+                        .put(import)
+                        .put(movement.date)
+                        .put(movement.post_date);
                     new.put(sequence).put(hash).put(movement.amount).put(feed.currency).put(movement.description);
-                    new.put(movement.counterparty).put(movement.reference).put(movement.source_id);
+                    new.put(movement.counterparty)
+                        .put(movement.reference)
+                        .put(movement.source_id)
+                        .put(movement.balance);
+                    new.put(movement.instalment.map(|(number, _)| i32::from(number)));
+                    new.put(twin.as_ref().map(|twin| twin.0)).put(doubt.is_some());
+                    if let Some((candidate, likeness)) = doubt {
+                        batch.reviews.row().put(id).put(organization).put(candidate).put(likeness.reason());
+                    }
                 }
-                let is_newly_named = matches!(row.fate, Fate::New { .. } | Fate::Duplicate { learns_id: true, .. });
+                let is_newly_named = matches!(row.fate, Fate::New { .. } | Fate::Seen { learns_id: true, .. });
                 if let Some(source_id) = movement.source_id.filter(|_| is_newly_named && plan.records.ids_decide()) {
                     let name = batch.source_ids.row().put(organization).put(feed.id).put(feed.account_id);
-                    name.put(source_id).put(row.fate.movement());
+                    name.put(source_id).put(row.fate.movement()).put(movement.date).put(movement.amount);
                 }
             }
             let (status, note) = row.fate.status(&reading);
@@ -117,11 +151,12 @@ impl Batch {
 
     async fn write(self, connection: &mut PgConnection) -> Result<()> {
         self.movements.send(connection).await?;
+        self.reviews.send(connection).await?;
         self.source_ids.send(connection).await?;
         self.rows.send(connection).await?;
         sqlx::query(
             "update imports set staged_through = $2, staged = staged + $3, duplicates = duplicates + $4,
-                unreadable = unreadable + $5, skipped = skipped + $6, pending = pending + $7
+                unreadable = unreadable + $5, skipped = skipped + $6, pending = pending + $7, in_review = in_review + $8
              where id = $1",
         )
         .bind(self.import)
@@ -131,6 +166,7 @@ impl Batch {
         .bind(self.counts.errors)
         .bind(self.counts.skipped)
         .bind(self.counts.pending)
+        .bind(self.counts.in_review)
         .execute(connection)
         .await?;
         Ok(())

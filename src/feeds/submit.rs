@@ -100,8 +100,8 @@ impl<'a> NewImport<'a> {
     ) -> Result<Submitted> {
         let run_id = in_a_run(connection, origin, "import", first).await?;
         sqlx::query(
-            "insert into imports (id, organization_id, feed_id, run_id, connector, name, sha256, options, reprocesses)
-             values ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            "insert into imports (id, organization_id, feed_id, run_id, connector, name, sha256, options, reprocesses, account_id)
+             values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
         )
         .bind(self.id)
         .bind(feed.organization_id)
@@ -112,6 +112,7 @@ impl<'a> NewImport<'a> {
         .bind(self.sha256)
         .bind(Json(self.options))
         .bind(self.reprocesses)
+        .bind(feed.account_id)
         .execute(connection)
         .await?;
         Ok(Submitted { import_id: self.id, run_id })

@@ -24,7 +24,7 @@ const INVARIANTS: [Invariant; 3] = [
         name: "every movement of a finished import is posted, or says why not",
         violations: "select format('movement %s of import %s', m.id, i.id)
                      from movements m join imports i on i.id = m.import_id and i.posted_through = i.row_count
-                     where m.organization_id = $1 and voided_at is null and posting_error is null
+                     where m.organization_id = $1 and voided_at is null and posting_error is null and same_as is null
                        and not exists (select from journal_entries where id = entry_id)",
     },
     Invariant {

@@ -36,7 +36,8 @@ pub async fn list(
         "select id as account_id, name as account_name, nature as account_nature, sums.currency, total_debits, total_credits,
                 case nature when 'debit_normal' then 1 else -1 end * (total_debits - total_credits) as balance
          from (select account_id, currency, sum(debits) as total_debits, sum(credits) as total_credits from account_days
-               where organization_id = $1 and date <= coalesce($2, 'infinity') group by 1, 2) sums
+               where organization_id = $1 and date <= coalesce($2, 'infinity') group by 1, 2
+               having sum(debits + credits) > 0) sums
          join accounts on id = account_id order by name, sums.currency",
     )
     .bind(organization)

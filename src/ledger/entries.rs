@@ -71,7 +71,9 @@ pub async fn list(
 ) -> Result<Page<Entry>> {
     let entries = sqlx::query_as(
         "select id, number as entry_number, date as transaction_date, post_date, description, counterparty,
-                'posted' as status, source_type, source_ref,
+                case when exists (select from journal_voids where organization_id = $1 and entry_number = e.number)
+                     then 'voided' else 'posted' end as status,
+                source_type, source_ref,
                 (select json_agg(json_build_object(
                     'accountId', account_id, 'accountName', (select name from accounts where id = account_id),
                     'entryType', case when amount > 0 then 'debit' else 'credit' end,

@@ -44,6 +44,20 @@ impl Event for EntryCreated<'_> {
     const TYPE: &'static str = "ledger.entry.created";
 }
 
+/// An entry was voided, and no longer counts in any balance.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EntryVoided<'a> {
+    pub journal_entry_id: Uuid,
+    pub entry_number: i64,
+    pub reason: &'a str,
+    pub voided_by: Option<&'a str>,
+}
+
+impl Event for EntryVoided<'_> {
+    const TYPE: &'static str = "ledger.entry.voided";
+}
+
 /// Derived, which spares the largest table a column and an index.
 pub fn line_id(entry: Uuid, position: i16) -> Uuid {
     Uuid::from_u128(entry.as_u128() ^ (u128::from(position.unsigned_abs()) << 44))

@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use super::events::EntryCreated;
+use super::events::{EntryCreated, EntryVoided};
 use crate::{access::OrganizationId, db::CopyRows, events::Publication, money::Currency};
 
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +47,12 @@ pub struct NewEntry<'a> {
     pub lines: BalancedLines,
 }
 
+#[derive(Clone, Copy)]
+pub struct Voiding<'a> {
+    pub reason: &'a str,
+    pub user: Option<&'a str>,
+}
+
 /// An organization's journal, locked until the transaction ends.
 pub struct Journal {
     organization: OrganizationId,
@@ -77,7 +83,7 @@ impl Journal {
         );
         let mut lines = CopyRows::new(
             "journal_lines",
-            "organization_id, entry_number, account_id, date, position, amount, currency",
+            "organization_id, entry_number, account_id, date, post_date, position, amount, currency",
         );
         for entry in entries {
             self.last_entry += 1;
@@ -86,10 +92,41 @@ impl Journal {
             heads.put(entry.source_ref).put(entry.source_type).put(entry.description).put(entry.counterparty);
             for (position, line) in entry.lines.numbered() {
                 lines.row().put(self.organization).put(self.last_entry).put(line.account).put(entry.date);
-                lines.put(position).put(line.amount).put(line.currency);
+                lines.put(entry.post_date).put(position).put(line.amount).put(line.currency);
             }
         }
         heads.send(connection).await?;
         lines.send(connection).await
+    }
+
+    /// Takes entries out of every balance, and keeps them. Answers those that were posted until now.
+    pub async fn void(
+        &mut self,
+        connection: &mut PgConnection,
+        entries: &[Uuid],
+        voiding: Voiding<'_>,
+        events: &mut Publication,
+    ) -> Result<Vec<Uuid>> {
+        let voided: Vec<(Uuid, i64)> = sqlx::query_as(
+            "insert into journal_voids (organization_id, entry_number, reason, voided_by)
+             select $1, number, $3, $4 from journal_entries where id = any ($2) and organization_id + 0 = $1 order by number
+             on conflict do nothing
+             returning (select id from journal_entries where organization_id = $1 and number = entry_number), entry_number",
+        )
+        .bind(self.organization)
+        .bind(entries)
+        .bind(voiding.reason)
+        .bind(voiding.user)
+        .fetch_all(connection)
+        .await?;
+        for &(journal_entry_id, entry_number) in &voided {
+            events.add(&EntryVoided {
+                journal_entry_id,
+                entry_number,
+                reason: voiding.reason,
+                voided_by: voiding.user,
+            })?;
+        }
+        Ok(voided.into_iter().map(|(id, _)| id).collect())
     }
 }

@@ -7,4 +7,4 @@ pub mod events;
 mod journal;
 pub mod verify;
 
-pub use journal::{BalancedLines, Journal, Line, NewEntry};
+pub use journal::{BalancedLines, Journal, Line, NewEntry, Voiding};

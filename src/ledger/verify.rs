@@ -50,12 +50,17 @@ pub const INVARIANTS: [Invariant; 5] = [
     },
     Invariant {
         name: "balances are the sum of the lines",
-        violations: "select format('%s on %s', (select name from accounts where id = account_id), date)
-                     from (select * from account_days where organization_id = $1) kept
-                     full join (select account_id, date, currency, sum(greatest(amount, 0)) as debits, sum(greatest(-amount, 0)) as credits
-                                from journal_lines where organization_id = $1 group by 1, 2, 3) summed using (account_id, date, currency)
-                     where (coalesce(kept.debits, 0), coalesce(kept.credits, 0))
-                        <> (coalesce(summed.debits, 0), coalesce(summed.credits, 0))",
+        violations: "select format('%s on %s', (select name from accounts where id = account_id), date) from (
+                        select account_id, currency, date, debits, credits, voided_debits, voided_credits, posted
+                        from account_days where organization_id = $1
+                        union all
+                        select account_id, currency, day, -debit * live, -credit * live, -debit * (1 - live), -credit * (1 - live), -net * live
+                        from (select l.*, (reason is null)::int as live from journal_lines l
+                              left join journal_voids using (organization_id, entry_number) where organization_id = $1) lines,
+                             lateral (values (date, greatest(amount, 0), greatest(-amount, 0), 0), (post_date, 0, 0, amount))
+                                 as part (day, debit, credit, net)) both_ways
+                     group by account_id, currency, date
+                     having (sum(debits), sum(credits), sum(voided_debits), sum(voided_credits), sum(posted)) <> (0, 0, 0, 0, 0)",
     },
 ];
 

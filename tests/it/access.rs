@@ -22,6 +22,8 @@ schedules:
 async fn things_of_acme(admin: &Client) -> HashMap<&'static str, String> {
     let import = admin.send("POST", "feeds/bank/imports", "Fecha;Glosa;Monto\n14/03/2026;PAN;-900\n").await.is(202);
     admin.when(&format!("runs/{}", text(&import["runId"])), "succeeded").await;
+    let doubtful = json!([{ "transactionDate": "2026-03-14", "amount": -900, "description": "BUS" }]);
+    admin.post("feeds/bank/entries", doubtful).await.is(200);
     let hook = json!({ "url": "https://acme.invalid/hook", "events": ["job.failed"] });
     HashMap::from([
         ("webhooks", text(&admin.post("/api/habilitalo/webhooks", hook).await.is(201)["webhookEndpointId"])),
@@ -31,6 +33,7 @@ async fn things_of_acme(admin: &Client) -> HashMap<&'static str, String> {
         ("runs", text(&import["runId"])),
         ("jobs", text(&admin.items("jobs").await[0]["id"])),
         ("keys", text(&admin.get("me").await["id"])),
+        ("reviews", text(&admin.items("reviews").await[0]["id"])),
         ("schedules", "yearly".into()),
         ("pipelines", "nightly".into()),
         ("job-kinds", "noop".into()),
@@ -56,6 +59,7 @@ async fn every_route_is_closed_to_no_key_to_a_viewers_writes_and_to_another_orga
             let call = async |client: &Client| {
                 let body = match segments[segments.len() - 1] {
                     "backfill" => r#"{"from": "2026-01-01", "to": "2026-01-01"}"#,
+                    "answer" => r#"{"answer": "same"}"#,
                     _ => "{}",
                 };
                 client.send(method, &path, body).await

@@ -18,9 +18,9 @@ fn entry(number: i64) -> String {
 fn lines(number: i64, lines: [(&str, i64, &str); 2]) -> String {
     let values = (11..).zip(lines).map(|(position, (account, amount, currency))| {
         let id = format!("coalesce((select id from accounts where name = '{account}'), gen_random_uuid())");
-        format!("(1, {number}, {id}, '2026-03-20', {position}, {amount}, '{currency}')")
+        format!("(1, {number}, {id}, '2026-03-20', '2026-03-20', {position}, {amount}, '{currency}')")
     });
-    let columns = "organization_id, entry_number, account_id, date, position, amount, currency";
+    let columns = "organization_id, entry_number, account_id, date, post_date, position, amount, currency";
     format!("insert into journal_lines ({columns}) values {};", values.collect::<Vec<_>>().join(", "))
 }
 

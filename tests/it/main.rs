@@ -12,6 +12,7 @@ mod journal;
 mod layers;
 mod layouts;
 mod outside_tools;
+mod overlap;
 mod pipelines;
 mod private_database;
 mod queue;

@@ -3,9 +3,9 @@
 use std::{fs, path::PathBuf};
 
 use rust_decimal::Decimal;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Site, statement::sorted, text};
+use crate::support::{Site, pick, statement::sorted, text};
 
 fn folder() -> PathBuf {
     let samples = std::env::var_os("HABILITALO_SAMPLES").expect("HABILITALO_SAMPLES names the folder of samples");
@@ -20,26 +20,57 @@ fn exact(movements: impl IntoIterator<Item = (String, String)>) -> Vec<(String, 
     sorted(movements.into_iter().map(|(date, amount)| (date, amount.parse().unwrap())).collect())
 }
 
+/// For the files that say too little to be read without one.
+fn mapping(file: &str) -> Value {
+    match file.rsplit('/').next().unwrap() {
+        "bancochile-fixed-width.txt" => json!({ "profile": "banco-de-chile-fixed-width" }),
+        "20180226_12345678.csv" => json!({ "date_order": "day_first" }),
+        "statement_1.csv" => {
+            json!({ "columns": { "date": 1, "description": 2, "amount": 7 }, "sign": "money_out_positive" })
+        }
+        _ => json!({ "columns": { "date": 1, "debit": 3, "credit": 4, "description": 5 } }),
+    }
+}
+
 #[tokio::test]
 #[ignore = "needs HABILITALO_SAMPLES"]
-async fn each_case_gives_its_ledger_or_its_refusal() {
-    let site = Site::new("").await;
+async fn each_case_gives_its_ledger_or_its_refusal_in_either_order() {
     let mut cases = cases("expected.json");
-    cases.retain(|case| {
-        let file = text(&case["files"][0]);
-        file.starts_with("forms/") || file.ends_with("banco_chile_cartola_sample.xls")
-    });
-    assert!(cases.len() > 20);
+    assert!(cases.len() >= 100);
+    for mut case in cases.clone().into_iter().filter(|case| case["files"][1].is_string()) {
+        case["files"].as_array_mut().unwrap().reverse();
+        cases.push(case);
+    }
+    let declared = |(number, case): (usize, &Value)| {
+        let config = if case["needs_mapping"] == true { mapping(&text(&case["files"][0])) } else { json!({}) };
+        (format!("case{number}"), json!({ "currency": case["currency"], "kind": case["kind"], "config": config }))
+    };
+    let feeds: Value = cases.iter().enumerate().map(declared).collect();
+    let site = Site::new(&json!({ "organizations": { "acme": { "feeds": feeds } } }).to_string()).await;
     for (number, case) in cases.iter().enumerate() {
-        let feed = format!("case{number}");
-        site.ok(&format!("feeds add {feed} --currency {} --kind {}", text(&case["currency"]), text(&case["kind"])))
-            .await;
-        let mut import = site.command(&format!("import --feed {feed}"));
-        import.args(case["files"].as_array().unwrap().iter().map(|file| folder().join(text(file))));
-        let ran = crate::support::Process::spawn(import).end().await;
-        assert_eq!(ran.status, Some(case["refused"].is_string().into()), "{}: {ran:#?}", case["files"]);
+        let (feed, files) = (format!("case{number}"), &case["files"]);
+        let import = async |options: &str| {
+            let mut import = site.command(&format!("import --feed {feed} {options}"));
+            import.args(files.as_array().unwrap().iter().map(|file| folder().join(text(file))));
+            crate::support::Process::spawn(import).end().await
+        };
+        let ran = import("").await;
+        let is_refused = ["refused", "balances_disagree", "accounts"].iter().any(|key| !case[key].is_null());
+        assert_eq!(ran.status, Some(is_refused.into()), "{files}: {ran:#?}");
+        if case["balances_disagree"] == true {
+            assert_eq!(import("--ignore-balances").await.status, Some(0), "{files}");
+        }
         let expected = case["movements"].as_array().into_iter().flatten().map(|row| (text(&row[0]), text(&row[1])));
-        assert_eq!(exact(site.movements(&feed).await), exact(expected), "{}", case["files"]);
+        assert_eq!(exact(site.movements(&feed).await), exact(expected), "{files}");
+    }
+    for view in site.list("feeds list").await {
+        let case = &cases[text(&view["name"])["case".len()..].parse::<usize>().unwrap()];
+        assert_eq!(
+            pick(&view, "pending inReview"),
+            json!([case["pending"].as_i64().unwrap_or(0), 0]),
+            "{}",
+            case["files"]
+        );
     }
     site.ok("ledger verify").await;
 }

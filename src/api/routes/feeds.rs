@@ -9,6 +9,7 @@ use crate::{
         self, Authority, FeedDeclaration, FeedView, Source,
         movements::{self, MovementView},
         preview::{Preview, preview},
+        reconciliation::{self, Reconciliation},
         results::IngestResult,
         submit::{self, Submitted},
     },
@@ -20,6 +21,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_feeds))
         .routes(routes!(get_feed, put_feed))
         .routes(routes!(list_movements))
+        .routes(routes!(reconcile_feed))
         .routes(routes!(upload_file))
         .routes(routes!(submit_entries))
         .routes(routes!(sync_feed))
@@ -68,6 +70,15 @@ async fn list_movements(
     Listing(_, page): Listing,
 ) -> ApiResult<Json<Page<MovementView>>> {
     Ok(Json(movements::list(caller.pool(), &caller.feed(&name).await?, &page).await?))
+}
+
+/// The ledger's balances beside those that the bank stated
+#[utoipa::path(
+    get, path = "/api/v1/feeds/{name}/reconciliation", params(("name" = String, Path)),
+    responses((status = 200, body = Reconciliation))
+)]
+async fn reconcile_feed(caller: Viewer, Path(name): Path<Name>) -> ApiResult<Json<Reconciliation>> {
+    Ok(Json(reconciliation::of_feed(caller.pool(), &caller.feed(&name).await?).await?))
 }
 
 #[derive(Default, Deserialize, IntoParams)]

@@ -8,6 +8,7 @@ mod keys;
 mod ledger;
 mod organizations;
 mod pipelines;
+mod reviews;
 mod system;
 mod webhooks;
 
@@ -44,6 +45,7 @@ pub fn all() -> OpenApiRouter<Api> {
         keys::routes(),
         feeds::routes(),
         imports::routes(),
+        reviews::routes(),
         ledger::routes(),
         events::routes(),
         webhooks::routes(),

@@ -1,0 +1,72 @@
+//! Whether two descriptions name the same party.
+
+use crate::feeds::identity::normalized;
+
+/// Words that say how money moved, and not to whom.
+const COMMON_WORDS: &str = "a al de del desde el en la las los para por y da do em para of the to from \
+    abono cargo compra compras deposito giro nacional internacional pac pat pago pos redcompra tef transf transferencia \
+    traspaso internet web pagamento pix card debit credit payment purchase transfer";
+const MIN_CUT_WORD_CHARS: usize = 4;
+const MIN_CUT_TEXT_CHARS: usize = 12;
+const MAX_WORDS: usize = 16;
+
+pub struct Wording {
+    text: String,
+    telling: Vec<String>,
+}
+
+impl Wording {
+    pub fn of(description: &str, counterparty: Option<&str>) -> Self {
+        let spaced =
+            format!("{description} {}", counterparty.unwrap_or_default()).replace([':', '*', '/', '-', ','], " ");
+        let spaced = normalized(&spaced);
+        let telling =
+            spaced.split(' ').filter(|word| !word.is_empty() && !COMMON_WORDS.split(' ').any(|common| common == *word));
+        Self { text: normalized(description), telling: telling.take(MAX_WORDS).map(str::to_owned).collect() }
+    }
+
+    /// The same text, or one with words added at its end.
+    pub fn extends(&self, other: &Self) -> bool {
+        let (short, long) =
+            if self.text.len() < other.text.len() { (&self.text, &other.text) } else { (&other.text, &self.text) };
+        short.len() >= MIN_CUT_TEXT_CHARS && long.strip_prefix(short.as_str()).is_some_and(|rest| rest.starts_with(' '))
+    }
+
+    /// The shorter one's first telling word is in the other, and so are half of all its telling words.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let (few, many) = if self.telling.len() < other.telling.len() { (self, other) } else { (other, self) };
+        let is_shared = |word: &&String| many.telling.iter().any(|theirs| is_same_word(word, theirs));
+        let shared = few.telling.iter().filter(is_shared).count();
+        few.telling.first().is_some_and(|first| is_shared(&first) && 2 * shared >= few.telling.len())
+            || !self.text.is_empty() && self.text == other.text
+    }
+}
+
+/// Banks cut descriptions at a fixed width, in mid-word.
+fn is_same_word(a: &str, b: &str) -> bool {
+    a == b
+        || a.len().min(b.len()) >= MIN_CUT_WORD_CHARS
+            && (a.starts_with(b) || b.starts_with(a))
+            && !a.starts_with(char::is_numeric)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn likeness() {
+        for (a, b, alike) in [
+            ("FERRETERIA DON ULPIANO COMPRAS", "Ferretería Don Ulpiano Maipú", true),
+            ("COMPRA SUPERMERCADO EL CHUCAO AZUL", "PAGO:SUPERMERCADO EL CHU", true),
+            ("UBER COMPRAS", "UBER *TRIP SANTIAGO", true),
+            ("TRANSFERENCIA", "Transferencia", true),
+            ("COPEC MAIPU", "SHELL MAIPU", false),
+            ("TRANSF A PANADERIA SUR", "TRANSF A MOLINO NORTE", false),
+            ("COMPRA NACIONAL", "COMPRA INTERNET", false),
+            ("CHEQUE", "", false),
+        ] {
+            assert_eq!(Wording::of(a, None).is_like(&Wording::of(b, None)), alike, "{a} / {b}");
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Files that overlap, and the bank's balances as the judge of what came of them.
+
+use habilitalo::money::Currency;
+use rust_decimal::Decimal;
+use serde_json::{Value, json};
+
+use crate::{
+    layouts::{self, Layout},
+    support::{ONE_FEED, Site, assert_has, pick, statement::sorted, text},
+};
+
+const COUNTS: &str = "staged duplicates inReview";
+const JANUARY: &str = "Fecha;Glosa;Monto;Saldo\n15/01/2026;SUELDO;500;1.500\n20/01/2026;ARRIENDO;-300;1.200\n";
+const FEBRUARY: &str = "Fecha;Glosa;Monto;Saldo\n14/02/2026;LUZ;-50;1.150\n";
+const MARCH: &str = "Fecha;Glosa;Monto;Saldo\n16/03/2026;AGUA;-20;1.130\n";
+
+/// Downloads that cover the ledger and overlap, in any order. Those with balances may be cut in mid-day.
+fn downloads(random: &mut fastrand::Rng, lines: &[layouts::Line], in_mid_day: bool) -> Vec<std::ops::Range<usize>> {
+    let is_cut = |&at: &usize| in_mid_day || at == 0 || at == lines.len() || lines[at - 1].date != lines[at].date;
+    let cuts: Vec<usize> = (0..=lines.len()).filter(is_cut).collect();
+    let (mut ranges, mut reached) = (Vec::new(), 0);
+    while reached + 1 < cuts.len() {
+        let start = reached.saturating_sub(random.usize(..4));
+        reached = (reached + random.usize(4..12)).min(cuts.len() - 1);
+        ranges.push(cuts[start]..cuts[reached]);
+    }
+    random.shuffle(&mut ranges);
+    ranges
+}
+
+#[tokio::test]
+async fn a_ledger_cut_into_overlapping_downloads_in_any_layouts_and_order_comes_back_whole() {
+    let seeds = std::env::var("OVERLAP_SEEDS").map_or(24, |seeds| seeds.parse().unwrap());
+    let feeds: Value = (0..seeds).map(|seed| (format!("f{seed}"), json!({ "currency": "CLP" }))).collect();
+    let site = Site::new(&json!({ "organizations": { "acme": { "feeds": feeds } } }).to_string()).await;
+    for seed in 0..seeds {
+        let (random, in_mid_day) = (&mut fastrand::Rng::with_seed(seed), seed % 2 == 0);
+        let lines = layouts::ledger(seed, 40, "CLP".parse::<Currency>().unwrap());
+        let before = |at: usize| Decimal::from(7_000_000) + lines[..at].iter().map(|line| line.amount).sum::<Decimal>();
+        let (mut names, mut any_balance) = (Vec::new(), false);
+        for range in downloads(random, &lines, in_mid_day) {
+            let layout = std::iter::repeat_with(|| Layout::random(random.u64(..)))
+                .find(|layout| layout.has_balance || !in_mid_day)
+                .unwrap();
+            any_balance |= layout.has_balance;
+            names.push(format!("{seed}-{}", names.len()));
+            site.write(names.last().unwrap(), layout.write(&lines[range.clone()], before(range.start)));
+        }
+        site.ok(&format!("import --feed f{seed} {}", names.join(" "))).await;
+        let expected = lines.iter().map(|line| (line.date.to_string(), line.amount.to_string()));
+        assert_eq!(sorted(site.movements(&format!("f{seed}")).await), sorted(expected.collect()), "seed {seed}");
+        if any_balance {
+            assert_eq!(
+                site.balance(&format!("assets:bank:f{seed}")).await,
+                before(lines.len()).to_string(),
+                "seed {seed}"
+            );
+        }
+    }
+    assert_eq!(site.json("review list").await, json!([]));
+    site.ok("ledger verify").await;
+}
+
+#[tokio::test]
+async fn the_first_statement_opens_the_account_an_older_one_moves_that_back_and_a_missing_month_is_told() {
+    let site = Site::new(ONE_FEED).await;
+    let openings = async || {
+        let entries = site.list("ledger entries --account equity:opening-balances").await;
+        entries
+            .iter()
+            .map(|entry| json!([entry["transactionDate"], entry["lines"][0]["amount"], entry["status"]]))
+            .collect::<Value>()
+    };
+    assert_eq!(site.import(MARCH, "").await["proven"], false);
+    assert_eq!(site.balance("assets:bank:bank").await, "1130");
+
+    site.write("january.csv", JANUARY);
+    let said = site.run("import january.csv --feed bank").await.stderr;
+    assert_has(&said, "parts from the bank's balance between 2026-01-20 and 2026-03-16, by -50 CLP");
+    assert_eq!(openings().await, json!([["2026-03-15", "1150", "voided"], ["2026-01-14", "1000", "posted"]]));
+    assert_eq!(
+        pick(&site.json("ledger reconcile --feed bank").await, "reconciledThrough partsOn"),
+        json!(["2026-01-20", "2026-03-16"])
+    );
+
+    site.import(FEBRUARY, "").await;
+    // Older still, and with no balances: the statement's opening figure already holds it.
+    site.import("Fecha;Glosa;Monto\n20/12/2025;AGUINALDO;400\n", "").await;
+    assert_has(&site.ok("ledger reconcile --feed bank").await, "agrees with the bank through 2026-03-16");
+    assert_eq!(openings().await[2], json!(["2025-12-19", "600", "posted"]));
+    assert_eq!((site.balance("assets:bank:bank").await, site.movements("bank").await.len()), ("1130".into(), 5));
+    site.ok("ledger verify").await;
+}
+
+#[tokio::test]
+async fn the_banks_balances_follow_the_posting_date() {
+    let site = Site::new(ONE_FEED).await;
+    site.import("Fecha Transacción;Fecha Contable;Glosa;Monto;Saldo\n13/03/2026;13/03/2026;A;-10;90\n12/03/2026;16/03/2026;B;-5;85\n", "").await;
+    let reconciled = site.json("ledger reconcile --feed bank").await;
+    assert_eq!(pick(&reconciled, "reconciledThrough gaps"), json!(["2026-03-16", []]));
+}
+
+#[tokio::test]
+async fn another_layout_is_matched_by_evidence_and_an_amount_alone_waits_for_a_person() {
+    let site = Site::new(ONE_FEED).await;
+    let first = "Fecha;Glosa;Monto\n13/03/2026;FERRETERIA SUR COMPRAS;-100\n16/03/2026;CARGO 4471;-200\n17/03/2026;KIOSCO;-300\n20/03/2026;FIN;-1\n";
+    let second = "Fecha;Detalle;Cargo;Abono\n13/03/2026;Ferretería Sur Maipú;100;\n17/03/2026;SEGURO;200;\n17/03/2026;FARMACIA;300;\n20/03/2026;FIN;1;\n";
+    site.import(first, "").await;
+    let preview = site.import(second, "--dry-run").await;
+    assert_has(&text(&preview["entries"][0]["reason"]), "worded alike");
+    assert_eq!(pick(&preview, COUNTS), json!([0, 2, 2]));
+    for _ in 0..2 {
+        assert_eq!(pick(&site.import(second, "").await, COUNTS), json!([0, 2, 2]));
+    }
+    let reviews = site.list("review list").await;
+    let pairs: Value = reviews
+        .iter()
+        .map(|review| json!([review["row"]["description"], review["candidate"]["description"]]))
+        .collect();
+    assert_eq!(pairs, json!([["SEGURO", "CARGO 4471"], ["FARMACIA", "KIOSCO"]]));
+    assert_eq!(site.balance("assets:bank:bank").await, "-601");
+
+    site.ok(&format!("review same {}", text(&reviews[0]["id"]))).await;
+    site.ok(&format!("review different {}", text(&reviews[1]["id"]))).await;
+    assert_has(&site.refused(&format!("review same {}", text(&reviews[1]["id"]))).await, "no longer open");
+    let counts: Value = site
+        .list("imports list --limit 2")
+        .await
+        .iter()
+        .map(|import| pick(import, "staged duplicates inReview posted"))
+        .collect();
+    assert_eq!(counts, json!([[0, 4, 0, 0], [1, 3, 0, 1]]));
+    for file in [second, first] {
+        assert_eq!(pick(&site.import(file, "").await, COUNTS), json!([0, 4, 0]));
+    }
+    assert_eq!(site.balance("assets:bank:bank").await, "-901");
+    site.ok("ledger verify").await;
+}
+
+#[tokio::test]
+async fn a_daily_fare_goes_on_across_two_layouts() {
+    let site = Site::new(ONE_FEED).await;
+    site.import("Fecha;Glosa;Monto\n13/03/2026;BUS;-800\n14/03/2026;BUS;-800\n", "").await;
+    let later = site
+        .import(
+            "Fecha;Detalle;Cargo;Abono\n14/03/2026;BUS RED;800;\n15/03/2026;BUS RED;800;\n16/03/2026;BUS RED;800;\n",
+            "",
+        )
+        .await;
+    assert_eq!(pick(&later, COUNTS), json!([2, 1, 0]));
+}
+
+#[tokio::test]
+async fn a_feed_remembers_what_its_files_proved_and_whose_account_it_is() {
+    let site = Site::new(&ONE_FEED.replace("CLP", "USD")).await;
+    let statement = |account: &str, rows: &str| format!("Account number;{account}\n\nDate;Description;Amount\n{rows}");
+    let unclear = statement("00112233", "04/05/2026;Nails;-1,230\n");
+    site.write("unclear.csv", &unclear);
+    site.refused("import unclear.csv --feed bank").await;
+    site.import(statement("00112233", "03/25/2026;Fuel;-38.50\n"), "").await;
+    site.import(unclear, "").await;
+    assert_eq!(site.movements("bank").await[1], ("2026-04-05".into(), "-1230.00".into()));
+    site.write("other.csv", statement("99887766", "03/26/2026;Fuel;-1.50\n"));
+    assert_has(&site.refused("import other.csv --feed bank").await, "99887766");
+}
+
+#[tokio::test]
+async fn a_project_adds_its_own_bank_profile() {
+    let site = Site::new(ONE_FEED).await;
+    let profile =
+        "name: coop\nrecognize: { header: [Fecha, Glosa, Monto, Socio] }\nconfig: { sign: money_out_positive }\n";
+    site.write("connectors/csv-v1/profiles/coop.yaml", profile);
+    assert_eq!(site.import("Fecha;Glosa;Monto;Socio\n14/03/2026;CUOTA;900;7\n", "").await["layout"]["profile"], "coop");
+    assert_eq!(site.balance("assets:bank:bank").await, "-900");
+    site.write("connectors/csv-v1/profiles/coop.yaml", profile.replace("sign:", "sing:"));
+    assert_has(&site.refused("check").await, "connectors/csv-v1/profiles/coop.yaml:3:");
+}
