@@ -4,12 +4,23 @@ create table feeds (
     name text not null,
     connector text not null,
     account_id uuid not null,
-    currency text not null,
+    -- Null where the source has several, or no money at all.
+    currency text,
     kind text not null check (kind in ('account', 'card')),
     income_account text not null,
     expense_account text not null,
     config jsonb not null,
     sealed_credentials bytea,
+    -- The name of a set in pipelines.yaml.
+    shared_credentials text,
+    -- Its connector calls an API.
+    remote boolean not null,
+    link_id text,
+    sealed_cursor bytea,
+    sealed_token bytea,
+    -- What a person must do before it can be pulled again.
+    attention_code text,
+    attention text,
     declared boolean not null,
     -- What the connector has learned from the feed's earlier sources.
     memory jsonb not null default '{}',
@@ -70,16 +81,18 @@ create table imports (
     skipped integer not null default 0,
     pending integer not null default 0,
     in_review integer not null default 0,
+    corrected integer not null default 0,
     posted integer not null default 0,
     created_at timestamptz not null default now(),
     check (posted_through <= staged_through and staged_through <= coalesce(row_count, 0)),
-    check (staged + duplicates + unreadable + skipped + pending + in_review = staged_through),
+    check (staged + duplicates + unreadable + skipped + pending + in_review + corrected = staged_through),
     foreign key (organization_id, feed_id) references feeds (organization_id, id),
     foreign key (organization_id, sha256) references sources
 );
 create index on imports (organization_id, id);
 create index on imports (feed_id, sha256);
 create index on imports (run_id);
+create index on imports (feed_id, account_id, id);
 create index on imports (account_id, opening_day) where opening_day is not null;
 
 -- The bank's balance at the end of a posting day, as one source stated it.
@@ -126,6 +139,8 @@ create table movements (
     sequence integer not null,
     instalment integer,
     in_review boolean not null,
+    -- Its creation was told under an earlier entry.
+    announced boolean not null default false,
     hash bytea not null,
     amount numeric not null check (amount <> 0),
     -- The running balance after it.
@@ -165,10 +180,19 @@ create table source_ids (
     movement_id uuid not null,
     -- As the feed last gave them.
     date date not null,
+    post_date date not null,
     amount numeric not null,
+    -- Of all that it said, or null once it took the movement back.
+    digest bigint,
+    import_id uuid not null,
+    -- The source now uses other ids.
+    retired boolean not null default false,
+    -- The last sync found it nowhere.
+    missed boolean not null default false,
     primary key (feed_id, account_id, source_id)
 );
 create index on source_ids (movement_id, feed_id);
+create index on source_ids (feed_id, account_id) where missed;
 
 -- What one import saw: the protocol's raw entries. Several may vouch for one movement.
 create table source_rows (
@@ -182,8 +206,9 @@ create table source_rows (
     note text,
     raw json not null,
     primary key (import_id, position),
-    check (case when movement_id is null then status in ('error', 'skipped', 'pending')
-                else status in ('staged', 'duplicate', 'review') end)
+    -- A staged or duplicate row with no movement is an event that is not money.
+    check (case when movement_id is null then status in ('staged', 'duplicate', 'error', 'skipped', 'pending')
+                else status in ('staged', 'duplicate', 'review', 'corrected') end)
 );
 create index on source_rows (movement_id) where status in ('duplicate', 'review');
 

@@ -44,6 +44,10 @@ impl Currency {
         Ok(scaled)
     }
 
+    pub fn minor_units(self, units: i64) -> Result<Decimal, MoneyError> {
+        self.exact(Decimal::new(units, self.decimals()))
+    }
+
     /// The same amount with no fewer decimals than this currency has, and no zeros beyond them.
     pub fn padded(self, amount: Decimal) -> Decimal {
         let mut amount = amount.normalize();

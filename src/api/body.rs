@@ -83,6 +83,17 @@ impl FromRequest<Api> for RawJson {
     }
 }
 
+/// From someone who has yet to prove who they are, and so never large enough to take a share of the memory.
+pub struct Unauthenticated(pub Vec<u8>);
+
+impl FromRequest<Api> for Unauthenticated {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
+        Ok(Self(read(api, request.into_body(), UNCOUNTED_BYTES).await?.0))
+    }
+}
+
 pub struct JsonBody<T>(pub T, pub Write);
 
 impl<T: DeserializeOwned> FromRequest<Api> for JsonBody<T> {

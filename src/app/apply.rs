@@ -82,7 +82,7 @@ async fn store(connection: &mut PgConnection, project: &Project) -> Result<()> {
         .flat_map(|(of, declared)| declared.webhooks.keys().map(move |name| format!("{of}/{name}")));
     endpoints::delete_undeclared(connection, &endpoints.collect::<Vec<_>>()).await?;
     for (name, declared) in &project.organizations {
-        let stored = declared.store(connection, &project.vault, name, Authority::Declared).await;
+        let stored = declared.store(connection, &project.gateway(), name, Authority::Declared).await;
         stored.map_err(|error| placed(project, name, error))?;
     }
     pipelines::store(connection, &project.pipelines).await?;

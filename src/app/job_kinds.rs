@@ -5,14 +5,12 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 use include_dir::{Dir, include_dir};
 
 use crate::{
-    connectors::Registry,
     declarations::{Document, Fault, Mistake, Overlay},
     events::{self, webhooks},
-    feeds,
+    feeds::{self, Gateway},
     outbound::Outbound,
     pipelines::{self, HttpJob},
     queue::{Kinds, Noop, Observer, PolicyFile},
-    secrets::Vault,
 };
 
 static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/jobs");
@@ -20,9 +18,13 @@ static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/jobs");
 /// Told, in this order, of jobs that end or are revived.
 pub const OBSERVERS: &[Observer] = &[events::on_jobs_changed, pipelines::on_jobs_changed];
 
-fn built_in(project: &Path, connectors: &Registry, outbound: &Outbound, vault: &Vault) -> Kinds {
+fn built_in(project: &Path, gateway: &Gateway) -> Kinds {
+    let Gateway { connectors, outbound, vault } = gateway;
     Kinds::default()
         .with::<feeds::Sync>(project.to_owned())
+        .with::<feeds::Poll>(gateway.clone())
+        .with::<feeds::fintoc::Link>(gateway.clone())
+        .with::<feeds::fintoc::Chunk>(gateway.clone())
         .with::<feeds::Ingest>(connectors.clone())
         .with::<feeds::Post>(connectors.clone())
         .with::<feeds::verify::Verify>(())
@@ -32,18 +34,12 @@ fn built_in(project: &Path, connectors: &Registry, outbound: &Outbound, vault: &
 }
 
 /// A project's file changes only the keys that it has. The rest stay as shipped.
-pub fn load(
-    project: &Path,
-    connectors: &Registry,
-    outbound: &Outbound,
-    vault: &Vault,
-    mistakes: &mut Vec<Mistake>,
-) -> Kinds {
-    let mut kinds = built_in(project, connectors, outbound, vault);
+pub fn load(project: &Path, gateway: &Gateway, mistakes: &mut Vec<Mistake>) -> Kinds {
+    let mut kinds = built_in(project, gateway);
     let mut declared_in = HashMap::new();
     for document in (Overlay { name: "jobs", shipped: &SHIPPED, project }).documents("") {
         let declared = document.and_then(|document| {
-            declare(&mut kinds, &mut declared_in, &document, document.parse()?, outbound)
+            declare(&mut kinds, &mut declared_in, &document, document.parse()?, &gateway.outbound)
                 .map_err(|fault| document.mistake(fault))
         });
         mistakes.extend(declared.err());

@@ -16,8 +16,7 @@ use crate::{
     connectors::Registry,
     declarations::{Fault, Name},
     events::webhooks::{self, endpoints},
-    feeds::{self, Authority, FeedDeclaration},
-    secrets::Vault,
+    feeds::{self, Authority, FeedDeclaration, Gateway},
 };
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -66,8 +65,8 @@ impl OrganizationDeclaration {
         let mut check = move |name: &Name, feed: &FeedDeclaration| {
             feed.check(connectors, authority)?;
             let account = feed.account(name).map_err(|message| Fault::at("account", message))?;
-            match *currencies.entry(account.to_string()).or_insert(feed.currency) {
-                other if other != feed.currency => Err(Fault::at(
+            match feed.currency.map(|currency| *currencies.entry(account.to_string()).or_insert(currency)) {
+                Some(other) if Some(other) != feed.currency => Err(Fault::at(
                     "currency",
                     format!("another feed fills {account} in {other}; give this one its own account"),
                 )),
@@ -80,18 +79,18 @@ impl OrganizationDeclaration {
     pub async fn store(
         &self,
         connection: &mut PgConnection,
-        vault: &Vault,
+        gateway: &Gateway,
         name: &Name,
         authority: Authority,
     ) -> Result<Organization> {
         let organization =
             organizations::put(connection, name, self.timezone, authority == Authority::Declared).await?;
         for (name, feed) in &self.feeds {
-            let stored = feeds::put(connection, vault, organization.id, name, feed, authority).await;
+            let stored = feeds::put(connection, gateway, organization.id, name, feed, authority).await;
             stored.with_context(|| Within(vec!["feeds".into(), name.to_string()]))?;
         }
         for (name, settings) in &self.webhooks {
-            let stored = endpoints::declare(connection, vault, organization.id, name, settings).await;
+            let stored = endpoints::declare(connection, &gateway.vault, organization.id, name, settings).await;
             stored.with_context(|| Within(vec!["webhooks".into(), name.to_string()]))?;
         }
         if self.sees_all_events {

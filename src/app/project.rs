@@ -9,9 +9,9 @@ use serde::Deserialize;
 
 use super::{OrganizationDeclaration, job_kinds};
 use crate::{
-    connectors::Registry,
+    connectors::{Registry, credentials::SharedCredentials},
     declarations::{Document, Mistakes, Name},
-    feeds::Authority,
+    feeds::{Authority, Gateway},
     outbound::{Network, Outbound},
     pipelines::{Pipeline, PipelineDeclaration, schedules::Schedule},
     problem::invalid,
@@ -28,6 +28,7 @@ struct Declared {
     pipelines: IndexMap<Name, PipelineDeclaration>,
     schedules: IndexMap<Name, Schedule>,
     network: Network,
+    credentials: IndexMap<Name, SharedCredentials>,
 }
 
 pub struct Project {
@@ -47,6 +48,10 @@ pub struct Project {
 }
 
 impl Project {
+    pub fn gateway(&self) -> Gateway {
+        Gateway { connectors: self.connectors.clone(), outbound: self.outbound.clone(), vault: self.vault.clone() }
+    }
+
     /// Fails with [`Mistakes`] if the declarations have any.
     pub fn load(folder: &Path) -> Result<Self> {
         let Ok(file) = folder.join(FILE_NAME).metadata() else {
@@ -63,9 +68,14 @@ impl Project {
             Declared::default()
         });
 
-        let (outbound, vault) = (Outbound::new(declared.network), Vault::default());
-        let kinds = job_kinds::load(&folder, &connectors, &outbound, &vault, &mut mistakes);
         let mut faults = Vec::new();
+        for (name, shared) in &declared.credentials {
+            faults.extend(shared.check(&connectors).err().map(|fault| fault.within(&["credentials", name])));
+        }
+        let connectors = connectors.sharing(declared.credentials);
+        let gateway = Gateway { connectors, outbound: Outbound::new(declared.network), vault: Vault::default() };
+        let kinds = job_kinds::load(&folder, &gateway, &mut mistakes);
+        let Gateway { connectors, outbound, vault } = gateway;
         for (name, organization) in &declared.organizations {
             faults.extend(
                 organization

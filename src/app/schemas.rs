@@ -11,7 +11,7 @@ use crate::{
         schema::{of, of_event},
         webhooks::Ping,
     },
-    feeds::events::{ImportRefused, MovementCreated},
+    feeds::events::{ImportRefused, MovementCreated, MovementUpdated, MovementVoided, NeedsAttention, Stale},
     ledger::events::{EntryCreated, EntryVoided},
 };
 
@@ -19,9 +19,13 @@ use crate::{
 pub fn all() -> Result<IndexMap<&'static str, Value>> {
     Ok(IndexMap::from([
         of_event::<MovementCreated>()?,
+        of_event::<MovementUpdated>()?,
+        of_event::<MovementVoided>()?,
         of_event::<EntryCreated>()?,
         of_event::<EntryVoided>()?,
         of_event::<ImportRefused>()?,
+        of_event::<NeedsAttention>()?,
+        of_event::<Stale>()?,
         of_event::<JobFailed>()?,
         of_event::<Ping>()?,
         ("canonical-event", of::<CanonicalEvent<Value>>("CanonicalEvent")?),

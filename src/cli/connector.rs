@@ -9,7 +9,8 @@ use super::{
     output::{Output, Tabular, row},
 };
 use crate::{
-    connectors::{Manifest, Registry, examples},
+    connectors::{Manifest, Registry, examples, scaffold},
+    declarations::Name,
     problem::not_found,
 };
 
@@ -17,6 +18,12 @@ use crate::{
 pub enum Command {
     /// The connectors that feeds can use
     List,
+    /// Write a working connector to start from, in connectors/ID
+    New {
+        id: Name,
+        #[arg(long, default_value = "file", value_parser = ["file", "manual", "webhook", "api_poll"])]
+        transport: String,
+    },
     /// Run the example pairs of one connector, or of all
     Test { id: Option<String> },
 }
@@ -25,6 +32,12 @@ pub fn run(command: Command, project: &Path, output: Output) -> Result<()> {
     let registry = Registry::load(project)?;
     match command {
         Command::List => output.table(&registry.manifests().cloned().collect::<Vec<_>>()),
+        Command::New { id, transport } => {
+            let folder = scaffold::write(project, &id, serde_json::from_value(transport.into())?)?;
+            let said =
+                || format!("Wrote {}. Edit its transform.js, then: habilitalo connector test {id}", folder.display());
+            output.result(&serde_json::json!({ "id": id, "folder": folder }), said)
+        }
         Command::Test { id } => {
             let ids =
                 id.map_or_else(|| registry.manifests().map(|manifest| manifest.id.clone()).collect(), |id| vec![id]);

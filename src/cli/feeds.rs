@@ -1,22 +1,25 @@
 //! `feeds` and `movements`
 
 use anyhow::Result;
+use chrono::NaiveDate;
 use serde_json::{Map, Value, json};
 
 use super::{
     Session,
     attend::{attend, finish_interrupted},
     import,
-    output::{Tabular, moment, or_blank, row},
+    output::{self, Tabular, moment, or_blank, row},
 };
 use crate::{
     access::organizations,
     declarations::{Name, decode},
     feeds::{
         self, Authority, FeedDeclaration, FeedView,
+        fintoc::progress::LinkAccount,
         movements::{self, MovementView},
         submit,
     },
+    pipelines::Pipeline,
     queue::Origin,
 };
 
@@ -33,6 +36,15 @@ pub enum Command {
     },
     /// Make a feed without declaring it, or replace the settings of one made this way
     Add(Add),
+    /// One feed: what it needs, and how far each of its accounts has been read
+    Show { name: String },
+    /// Pull a feed now
+    Sync {
+        name: Name,
+        /// For Fintoc: read again from this day
+        #[arg(long, value_name = "DATE")]
+        since: Option<NaiveDate>,
+    },
     /// Put the feed's failed rows through again, from the stored sources
     Reprocess { name: String },
 }
@@ -42,7 +54,7 @@ pub struct Add {
     name: Name,
     /// An ISO 4217 code, such as CLP
     #[arg(long)]
-    currency: String,
+    currency: Option<String>,
     #[arg(long, default_value = "account", value_parser = ["account", "card"])]
     kind: String,
     /// The ledger account; by default assets:bank:NAME, or liabilities:card:NAME
@@ -53,6 +65,17 @@ pub struct Add {
     /// One key of the feed's config, with its value in YAML
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
     set: Vec<(String, Value)>,
+    /// One credential, read from an environment variable so that it stays out of the shell's history
+    #[arg(long, value_name = "KEY=VARIABLE", value_parser = parse_credential)]
+    credential: Vec<(String, Value)>,
+    /// A set under `credentials` in pipelines.yaml
+    #[arg(long, value_name = "NAME")]
+    shared_credentials: Option<String>,
+}
+
+fn parse_credential(setting: &str) -> Result<(String, Value), String> {
+    let (key, variable) = setting.split_once('=').ok_or("write it as KEY=VARIABLE")?;
+    Ok((key.to_owned(), std::env::var(variable).map_err(|_| "that environment variable is not set")?.into()))
 }
 
 fn parse_setting(setting: &str) -> Result<(String, Value), String> {
@@ -67,6 +90,22 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             session.output.list(None, async |page| feeds::list(session.pool(), scope, None, page).await).await
         }
         Command::Add(args) => add(session, args).await,
+        Command::Show { name } => {
+            let view = feeds::view(session.pool(), &session.feed(&name).await?).await?;
+            session.output.result(&view, || {
+                let accounts = (!view.accounts.is_empty()).then(|| output::table(&view.accounts));
+                let attention = view.attention.as_ref().map(|advice| format!("Needs attention: {advice}"));
+                [Some(output::table(std::slice::from_ref(&view))), accounts, attention]
+                    .into_iter()
+                    .flatten()
+                    .collect::<Vec<_>>()
+                    .join("\n\n")
+            })
+        }
+        Command::Sync { name, since } => {
+            session.feed(&name).await?.pullable()?;
+            super::run::to_its_end(session, &Pipeline::of_one("sync", &feeds::Sync { feed: Some(name), since })?).await
+        }
         Command::Reprocess { name } => {
             let feed = session.feed(&name).await?;
             let runs = attend(session, Some(feed.organization_id), async |attendance| {
@@ -81,10 +120,13 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
     }
 }
 
-async fn add(session: &Session, Add { name, currency, kind, account, connector, set }: Add) -> Result<()> {
+async fn add(
+    session: &Session,
+    Add { name, currency, kind, account, connector, set, credential, shared_credentials }: Add,
+) -> Result<()> {
     let config = Map::from_iter(set);
-    let settings =
-        json!({ "currency": currency, "kind": kind, "account": account, "connector": connector, "config": config });
+    let settings = json!({ "currency": currency, "kind": kind, "account": account, "connector": connector, "config": config,
+        "credentials": (!credential.is_empty()).then(|| Map::from_iter(credential)), "shared_credentials": shared_credentials });
     let checked = decode(settings).and_then(|settings: FeedDeclaration| {
         settings.check(&session.app.project.connectors, Authority::CommandLine).map(|()| settings)
     });
@@ -99,15 +141,14 @@ async fn add(session: &Session, Add { name, currency, kind, account, connector, 
         }
     };
     let feed =
-        feeds::put(&mut tx, &session.app.project.vault, organization.id, &name, &settings, Authority::CommandLine)
+        feeds::put(&mut tx, &session.app.project.gateway(), organization.id, &name, &settings, Authority::CommandLine)
             .await?;
     let view = feeds::view(&mut *tx, &feed).await?;
     tx.commit().await?;
     session.output.result(&view, || {
-        format!(
-            "The feed {name} fills {} in {}.\nNext: habilitalo import FILE --feed {name}",
-            feed.account, feed.currency
-        )
+        let next = if feed.remote { format!("feeds sync {name}") } else { format!("import FILE --feed {name}") };
+        let currency = feed.currency.map(|currency| format!(" in {currency}")).unwrap_or_default();
+        format!("The feed {name} fills {}{currency}.\nNext: habilitalo {next}", feed.account)
     })
 }
 
@@ -118,14 +159,45 @@ pub async fn movements(session: &Session, feed: &str) -> Result<()> {
 }
 
 impl Tabular for FeedView {
-    const COLUMNS: &[&str] =
-        &["organization", "feed", "connector", "account", "currency", ">imports", ">movements", ">errors", "last sync"];
+    const COLUMNS: &[&str] = &[
+        "organization",
+        "feed",
+        "connector",
+        "account",
+        "currency",
+        ">imports",
+        ">movements",
+        ">errors",
+        "last sync",
+        "state",
+    ];
     const WHEN_EMPTY: &str = "No feeds. Make one with `habilitalo feeds add NAME --currency CLP`.";
 
     fn rows(&self) -> Vec<Vec<String>> {
         let Self { organization, name, connector, account, currency, imports, total_entries, errors, .. } = self;
         let last_sync = or_blank(self.last_sync_at.map(moment));
-        vec![row![organization, name, connector, account, currency, imports, total_entries, errors, last_sync]]
+        let (done, all) =
+            self.accounts.iter().fold((0, 0), |(done, all), one| (done + one.chunks_done, all + one.chunks));
+        let state = match () {
+            () if self.attention.is_some() => "needs attention".into(),
+            () if done < all => format!("{done} of {all} chunks"),
+            () if self.accounts.iter().any(|one| one.stale) => "stale".into(),
+            () => String::new(),
+        };
+        let currency = or_blank(currency.as_ref());
+        vec![row![organization, name, connector, account, currency, imports, total_entries, errors, last_sync, state]]
+    }
+}
+
+impl Tabular for LinkAccount {
+    const COLUMNS: &[&str] =
+        &["account", "at the bank", ">its balance", "currency", "refreshed", "history from", ">chunks read"];
+    const WHEN_EMPTY: &str = "";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        let refreshed = or_blank(self.refreshed_at.map(moment)) + if self.stale { " (stale)" } else { "" };
+        let (balance, read) = (or_blank(self.balance.as_ref()), format!("{} of {}", self.chunks_done, self.chunks));
+        vec![row![self.account, self.name, balance, self.currency, refreshed, or_blank(self.history_from), read]]
     }
 }
 

@@ -89,6 +89,10 @@ pub fn summary(imports: &[ImportView]) -> String {
         let (name, id, rows) = (&import.name, import.import_id, count(import.errors, "row"));
         text += &format!("\n{name} has {rows} in error: habilitalo imports show {id}");
     }
+    let corrected: i32 = imports.iter().map(|import| import.corrected).sum();
+    if corrected > 0 {
+        text += &format!("\nThe source changed or took back {}.", count(corrected, "movement"));
+    }
     let in_review: i32 = imports.iter().map(|import| import.in_review).sum();
     if in_review > 0 {
         text += &format!("\n{} may repeat a known movement: habilitalo review list", count(in_review, "row"));

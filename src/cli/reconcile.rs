@@ -36,6 +36,9 @@ pub async fn warn_of_gaps(session: &Session, imports: &[ImportView]) -> Result<(
     {
         let organization = organizations::named(&mut *connection, organization).await?.id;
         let feed = feeds::named(&mut connection, organization, feed).await?;
+        if feed.remote || feed.currency.is_none() {
+            continue;
+        }
         let found = reconciliation::of_feed(&mut *connection, &feed).await?;
         if let Some((first, others)) = found.gaps.split_first() {
             let more = format!(" For {} more, see `habilitalo ledger reconcile --feed {}`.", others.len(), feed.name);

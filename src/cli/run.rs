@@ -29,12 +29,16 @@ struct Ran {
 }
 
 pub async fn run(session: &Session, pipeline: &str) -> Result<()> {
+    let pipeline = pipelines::named(&mut *session.pool().acquire().await?, pipeline).await?;
+    to_its_end(session, &pipeline).await
+}
+
+pub async fn to_its_end(session: &Session, pipeline: &pipelines::Pipeline) -> Result<()> {
     let (pool, organization) = (session.pool(), session.organization().await?.id);
-    let pipeline = pipelines::named(&mut *pool.acquire().await?, pipeline).await?;
     let ids = attend(session, Some(organization), async |attendance| {
         attendance.narrate = true;
         let mut tx = pool.begin().await?;
-        let run = runs::start(&mut tx, &pipeline, &Origin::new(organization)).await?;
+        let run = runs::start(&mut tx, pipeline, &Origin::new(organization)).await?;
         attendance.add(&mut tx, run).await?;
         Ok(tx.commit().await?)
     })

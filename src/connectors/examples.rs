@@ -7,13 +7,13 @@ use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Connector, Context, ReadOptions, registry, transform};
+use super::{Connector, Context, registry, transform};
 use crate::{declarations::Overlay, events::Meta, money::Currency, statements::AccountKind};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Expected {
-    currency: Currency,
+    currency: Option<Currency>,
     #[serde(default)]
     kind: AccountKind,
     #[serde(default)]
@@ -37,7 +37,12 @@ pub fn run(connector: &dyn Connector, project: &Path) -> Vec<Verdict> {
         let failure = run_one(connector, &folder, &format!("{id}/examples"), &input, &example).err();
         Some(Verdict { connector: id.clone(), example, failure: failure.map(|error| format!("{error:#}")) })
     };
-    folder.names(&format!("{id}/examples")).into_iter().filter_map(verdict).collect()
+    let mut verdicts: Vec<Verdict> = folder.names(&format!("{id}/examples")).into_iter().filter_map(verdict).collect();
+    if verdicts.is_empty() {
+        let failure = Some("it has none; add NAME.input.json and NAME.expected.json".into());
+        verdicts.push(Verdict { connector: id.clone(), example: "examples".into(), failure });
+    }
+    verdicts
 }
 
 fn run_one(connector: &dyn Connector, folder: &Overlay<'_>, examples: &str, input: &str, name: &str) -> Result<()> {
@@ -48,8 +53,11 @@ fn run_one(connector: &dyn Connector, folder: &Overlay<'_>, examples: &str, inpu
         kind: expected.kind,
         today: Utc::now().date_naive(),
         config: expected.config.into(),
-        memory: Value::Null,
-        options: ReadOptions::default(),
+        tenant: "example".into(),
+        feed: "example".into(),
+        trace_id: name.into(),
+        is_fetched: true,
+        ..Context::default()
     };
     let meta = Meta { connector: connector.manifest().id.clone(), tenant: "example".into(), trace_id: name.into() };
     let events = transform(connector, &read(input)?, &context, &meta)?;

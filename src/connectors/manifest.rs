@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{db::text_enum, declarations::Fault};
+use super::MOVEMENT_TYPE;
+use crate::{db::text_enum, declarations::Fault, events::webhooks::KNOWN_TYPES};
 
 pub const FILE_NAME: &str = "habilitalo.connector.json";
 const PROTOCOL_VERSION: &str = "0.1";
@@ -65,6 +66,21 @@ impl Manifest {
         if self.outbound.events.is_empty() {
             return Err(Fault::at("outbound", "must list the events that the connector emits"));
         }
-        Ok(())
+        self.outbound
+            .events
+            .iter()
+            .try_for_each(|r#type| check_type(r#type))
+            .map_err(|message| Fault::at("outbound", message))
+    }
+}
+
+fn check_type(r#type: &str) -> Result<(), String> {
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if r#type.len() > 100 || !r#type.contains('.') || !r#type.split('.').all(is_word) {
+        return Err(format!("write the event type `{type}` like commerce.order.shipped"));
+    }
+    match r#type != MOVEMENT_TYPE && KNOWN_TYPES.contains(&r#type) {
+        true => Err(format!("only Habilitalo itself may emit `{type}`")),
+        false => Ok(()),
     }
 }

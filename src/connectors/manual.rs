@@ -1,21 +1,20 @@
 //! `manual-v1`: entries that arrive already structured, as a JSON array.
 
-use chrono::{DateTime, Months, NaiveDate};
+use std::sync::Arc;
+
+use chrono::NaiveDate;
 use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use utoipa::ToSchema;
 
-use super::{Connector, Context, Manifest, Records, Summary};
-use crate::{
-    declarations::{Fault, check_nesting, decode},
-    money::Currency,
-    statements::{Movement, Reading, Refusal},
+use super::{
+    Connector, Context, Manifest, Records,
+    listed::{self, Item, Listed, MAX_SOURCE_ID_BYTES, MAX_TEXT_CHARS, OwnedMovement, Row},
 };
+use crate::{declarations::Fault, money::Currency, statements::Refusal};
 
 pub const ID: &str = "manual-v1";
-const MAX_TEXT_CHARS: usize = 1000;
-const MAX_SOURCE_ID_BYTES: usize = 255;
 
 pub(super) struct Manual {
     pub manifest: Manifest,
@@ -47,15 +46,6 @@ pub struct EntryInput {
     _raw_data: Option<serde::de::IgnoredAny>,
 }
 
-struct Valid {
-    date: NaiveDate,
-    post_date: Option<NaiveDate>,
-    amount: Decimal,
-    input: EntryInput,
-}
-
-struct Entries(Vec<(Result<Valid, String>, Box<RawValue>)>);
-
 impl Connector for Manual {
     fn manifest(&self) -> &Manifest {
         &self.manifest
@@ -71,32 +61,36 @@ impl Connector for Manual {
     }
 
     fn read(&self, source: &[u8], context: &Context) -> Result<Box<dyn Records>, Refusal> {
-        let text = encoding_rs::UTF_8.decode(source).0;
-        let parsed = check_nesting(text.as_bytes())
-            .and_then(|()| serde_json::from_str(&text).map_err(|error| error.to_string()));
-        let raws: Vec<Box<RawValue>> = parsed.map_err(|cause| Refusal {
-            code: "NOT_ENTRIES",
-            line: None,
-            message: format!("expected a JSON array of entries: {cause}"),
-        })?;
-        let entries: Vec<_> = raws.into_iter().map(|raw| (validate(&raw, context), raw)).collect();
-        let first_error = (1..).zip(&entries).find_map(|(number, (valid, _))| Some((number, valid.as_ref().err()?)));
-        match first_error {
-            Some((number, cause)) if !context.options.partial => Err(Refusal {
-                code: "INVALID_ENTRY",
-                line: None,
-                message: format!("entry {number}: {cause}. Mend it, or take the others with --partial"),
-            }),
-            _ => Ok(Box::new(Entries(entries))),
-        }
+        let currency = context.currency()?;
+        let row = |(line, raw): (u32, Arc<RawValue>)| {
+            let item = match validate(&raw, None, currency, context.today) {
+                Ok(movement) => Item::Movement(movement),
+                Err(cause) if context.options.partial => Item::Unreadable(cause),
+                Err(cause) => {
+                    return Err(Refusal::new(
+                        "INVALID_ENTRY",
+                        format!("entry {line}: {cause}. Mend it, or take the others with --partial"),
+                    ));
+                }
+            };
+            Ok(Row { line, raw, item })
+        };
+        let rows = (1..).zip(listed::json_array(source)?).map(row).collect::<Result<_, _>>()?;
+        Ok(Box::new(Listed { rows, described: "a JSON array of entries".into(), form: ID.into(), corrects: false }))
     }
 }
 
-fn validate(raw: &RawValue, context: &Context) -> Result<Valid, String> {
-    let input: EntryInput =
-        decode(&mut serde_json::Deserializer::from_str(raw.get())).map_err(|fault| fault.to_string())?;
-    if let Some(other) = input.currency.filter(|&currency| currency != context.currency) {
-        return Err(format!("currency: the feed is in {}, not {other}", context.currency));
+/// `id` stands in for a missing `sourceId`.
+pub(super) fn validate(
+    raw: &RawValue,
+    id: Option<String>,
+    currency: Currency,
+    today: NaiveDate,
+) -> Result<OwnedMovement, String> {
+    let mut input: EntryInput = listed::decode_record(raw)?;
+    input.source_id = input.source_id.or(id);
+    if let Some(other) = input.currency.filter(|&other| other != currency) {
+        return Err(format!("currency: the feed is in {currency}, not {other}"));
     }
     if input.description.trim().is_empty() {
         return Err("description: must not be empty".into());
@@ -109,23 +103,16 @@ fn validate(raw: &RawValue, context: &Context) -> Result<Valid, String> {
     if input.source_id.as_ref().is_some_and(|id| id.len() > MAX_SOURCE_ID_BYTES) {
         return Err(format!("sourceId: has at most {MAX_SOURCE_ID_BYTES} bytes"));
     }
-    let date_of = |key: &str, text: &str| date(text, context.today).map_err(|cause| format!("{key}: {cause}"));
-    Ok(Valid {
-        date: date_of("transactionDate", &input.transaction_date)?,
-        post_date: input.post_date.as_deref().map(|text| date_of("postDate", text)).transpose()?,
-        amount: amount(&input.amount, context.currency).map_err(|cause| format!("amount: {cause}"))?,
-        input,
+    Ok(OwnedMovement {
+        date: listed::date("transactionDate", &input.transaction_date, today)?,
+        post_date: input.post_date.as_deref().map(|text| listed::date("postDate", text, today)).transpose()?,
+        amount: amount(&input.amount, currency).map_err(|cause| format!("amount: {cause}"))?,
+        description: input.description,
+        counterparty: input.counterparty,
+        reference: input.reference,
+        source_id: input.source_id,
+        pending: false,
     })
-}
-
-fn date(text: &str, today: NaiveDate) -> Result<NaiveDate, String> {
-    let date = text.parse().or_else(|_| DateTime::parse_from_rfc3339(text).map(|moment| moment.date_naive()));
-    let date = date.map_err(|_| "write a date that exists, like 2026-03-31".to_owned())?;
-    let earliest = DateTime::UNIX_EPOCH.date_naive();
-    match (earliest..=today + Months::new(12)).contains(&date) {
-        true => Ok(date),
-        false => Err(format!("{date} is not between 1970 and a year from now")),
-    }
 }
 
 /// Read from the JSON text itself, so that a number never passes through a float.
@@ -143,45 +130,4 @@ fn amount(raw: &RawValue, currency: Currency) -> Result<Decimal, String> {
         return Err("must not be zero".into());
     }
     currency.exact(amount).map_err(|error| error.to_string())
-}
-
-fn present(text: &Option<String>) -> Option<&str> {
-    text.as_deref().map(str::trim).filter(|text| !text.is_empty())
-}
-
-impl Records for Entries {
-    fn count(&self) -> usize {
-        self.0.len()
-    }
-
-    fn record(&self, index: usize) -> (u32, Reading<'_>) {
-        let reading = match &self.0[index].0 {
-            Err(cause) => Reading::Unreadable(cause),
-            Ok(Valid { date, post_date, amount, input }) => Reading::Movement(Movement {
-                date: Some(*date),
-                post_date: *post_date,
-                amount: *amount,
-                description: input.description.trim(),
-                counterparty: present(&input.counterparty),
-                reference: present(&input.reference),
-                source_id: present(&input.source_id),
-                instalment: None,
-                balance: None,
-                pending: false,
-            }),
-        };
-        (index as u32 + 1, reading)
-    }
-
-    fn write_raw(&self, index: usize, json: &mut Vec<u8>) -> serde_json::Result<()> {
-        serde_json::to_writer(json, &self.0[index].1)
-    }
-
-    fn summary(&self) -> Summary {
-        Summary { described: "a JSON array of entries".into(), form: ID.into(), ..Summary::default() }
-    }
-
-    fn ids_decide(&self) -> bool {
-        true
-    }
 }

@@ -1,17 +1,26 @@
 //! Connectors: each is a manifest, and a way to turn a source's raw data into movements.
 
+pub mod credentials;
 pub mod examples;
+pub mod fintoc;
+pub mod listed;
 pub mod manifest;
 pub mod manual;
 mod registry;
+pub mod scaffold;
+pub mod script;
+pub mod signature;
 mod statement_files;
 mod transform;
+pub mod transport;
+
+use std::collections::HashSet;
 
 use chrono::NaiveDate;
 pub use manifest::Manifest;
 pub use registry::Registry;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 pub use transform::transform;
 
 use crate::{
@@ -19,6 +28,9 @@ use crate::{
     money::Currency,
     statements::{AccountKind, Reading, Refusal, StatedBalance},
 };
+
+/// The one type of event that goes to the ledger.
+pub const MOVEMENT_TYPE: &str = "bank.movement.created";
 
 pub trait Connector: Send + Sync {
     fn manifest(&self) -> &Manifest;
@@ -28,20 +40,59 @@ pub trait Connector: Send + Sync {
 
     fn check_config(&self, config: &Value) -> Result<(), Fault>;
 
+    fn needs_currency(&self) -> bool {
+        true
+    }
+
+    /// The API that it is pulled from, unless a feed names another.
+    fn base_url(&self) -> Option<&str> {
+        None
+    }
+
+    /// Only a script has one.
+    fn transport(&self) -> Option<&transport::Declaration> {
+        None
+    }
+
     /// Pure, and possibly slow: call it off the async threads.
     fn read(&self, source: &[u8], context: &Context) -> Result<Box<dyn Records>, Refusal>;
 }
 
 /// What a connector knows of the feed that it reads for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Context {
-    pub currency: Currency,
+    pub tenant: String,
+    pub feed: String,
+    pub trace_id: String,
+    pub currency: Option<Currency>,
     pub kind: AccountKind,
     pub today: NaiveDate,
     pub config: Value,
     /// The [`Summary::memory`] of the feed's last source.
     pub memory: Value,
     pub options: ReadOptions,
+    /// We fetched the source ourselves, for this very account.
+    pub is_fetched: bool,
+    /// When reprocessing: the records that failed, since the others may have changed meanwhile.
+    pub failed_lines: Option<HashSet<u32>>,
+}
+
+impl Context {
+    fn currency(&self) -> Result<Currency, Refusal> {
+        self.currency.ok_or_else(|| Refusal::new("NO_CURRENCY", "the feed has no currency; give it one"))
+    }
+
+    fn wants(&self, line: u32) -> bool {
+        self.failed_lines.as_ref().is_none_or(|lines| lines.contains(&line))
+    }
+}
+
+/// What a row is that is read as skipped, and yet has an effect.
+pub enum Aside<'a> {
+    /// The source takes back the movement with this id.
+    Withdrawal { source_id: &'a str, why: &'a str },
+    /// An event that is not money. `key` tells its repeats.
+    Event { r#type: &'a str, key: &'a [u8; 32], payload: &'a RawValue },
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::Args)]
@@ -53,6 +104,9 @@ pub struct ReadOptions {
     /// Take the rows even if the bank's balances disagree with them
     #[arg(long)]
     pub ignore_balances: bool,
+    /// The source is history, and its events say so.
+    #[arg(skip)]
+    pub backfill: bool,
 }
 
 /// The rows of one source, oldest first.
@@ -69,6 +123,15 @@ pub trait Records: Send + Sync {
 
     /// An API's ids say which movement a row is. A file's are only evidence, because banks repeat them.
     fn ids_decide(&self) -> bool;
+
+    /// Whether a known id that comes back changed corrects its movement. If not, it is an error.
+    fn corrects(&self) -> bool {
+        false
+    }
+
+    fn aside(&self, _index: usize) -> Option<Aside<'_>> {
+        None
+    }
 }
 
 /// What is known of a source as a whole.

@@ -46,14 +46,11 @@ impl Connector for StatementFiles {
     }
 
     fn read(&self, source: &[u8], context: &Context) -> Result<Box<dyn Records>, Refusal> {
-        let settings: Settings = decode(&context.config).map_err(|fault| Refusal {
-            code: "INVALID_CONFIG",
-            line: None,
-            message: format!("the feed's config is not valid: {fault}"),
-        })?;
+        let settings: Settings = decode(&context.config)
+            .map_err(|fault| Refusal::new("INVALID_CONFIG", format!("the feed's config is not valid: {fault}")))?;
         let known = Memory::deserialize(&context.memory).unwrap_or_default();
         let options = Options {
-            currency: context.currency,
+            currency: context.currency()?,
             kind: context.kind,
             today: context.today,
             settings: &settings,

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Connector, Context};
+use super::{Aside, Connector, Context, MOVEMENT_TYPE};
 use crate::{
     events::{CanonicalEvent, Meta},
     statements::{Reading, Refusal},
 };
 
-/// One event for each movement, whose payload is the protocol's `RawEntryInput` without its absent fields.
+/// A movement's payload is the protocol's `RawEntryInput` without its absent fields.
 ///
 /// The pipeline itself takes the same rows from [`Connector::read`], which spares it a JSON value for each.
 pub fn transform(
@@ -18,8 +18,14 @@ pub fn transform(
     meta: &Meta,
 ) -> Result<Vec<CanonicalEvent<Value>>, Refusal> {
     let records = connector.read(source, context)?;
-    let event = |index| match records.record(index).1 {
-        Reading::Movement(movement) if !movement.pending => {
+    let event = |index| match (records.record(index), records.aside(index)) {
+        ((line, Reading::Unreadable(cause)), _) => {
+            Some(Err(Refusal::new("UNREADABLE_RECORD", format!("record {line}: {cause}"))))
+        }
+        (_, Some(Aside::Event { r#type, payload, .. })) => {
+            Some(Ok(CanonicalEvent::new(r#type, serde_json::from_str(payload.get()).ok()?, meta.clone())))
+        }
+        ((_, Reading::Movement(movement)), _) if !movement.pending => {
             let mut payload = json!({
                 "transactionDate": movement.date,
                 "postDate": movement.post_date,
@@ -31,9 +37,9 @@ pub fn transform(
                 "sourceId": movement.source_id,
             });
             payload.as_object_mut()?.retain(|_, value| !value.is_null());
-            Some(CanonicalEvent::new("bank.movement.created", payload, meta.clone()))
+            Some(Ok(CanonicalEvent::new(MOVEMENT_TYPE, payload, meta.clone())))
         }
         _ => None,
     };
-    Ok((0..records.count()).filter_map(event).collect())
+    (0..records.count()).filter_map(event).collect()
 }

@@ -8,7 +8,10 @@ use rust_decimal::Decimal;
 use sqlx::{FromRow, PgConnection};
 use uuid::Uuid;
 
-use super::{Feed, events::MovementCreated};
+use super::{
+    Feed,
+    events::{MovementCreated, MovementUpdated},
+};
 use crate::{
     events::Publication,
     ledger::{
@@ -22,7 +25,7 @@ use crate::{
 #[derive(FromRow)]
 pub struct Unposted {
     pub id: Uuid,
-    entry_id: Uuid,
+    pub entry_id: Uuid,
     import_id: Uuid,
     date: NaiveDate,
     post_date: Option<NaiveDate>,
@@ -30,13 +33,16 @@ pub struct Unposted {
     currency: Currency,
     description: String,
     counterparty: Option<String>,
+    source_id: Option<String>,
+    pub announced: bool,
     failed_before: bool,
 }
 
 /// The columns of [`Unposted`], from `movements m`.
 macro_rules! unposted_columns {
     () => {
-        "m.id, entry_id, m.import_id, date, post_date, amount, currency, description, counterparty,
+        "m.id, coalesce(entry_id, m.id) as entry_id, m.import_id, date, post_date, amount, currency, description, counterparty,
+         source_id, announced,
          posting_error is not null as failed_before"
     };
 }
@@ -60,8 +66,12 @@ pub async fn book(
         let other_side = if movement.amount.is_sign_positive() { &income } else { &expenses };
         let error = objection(feed, other_side, movement);
         if error.is_none() {
-            *posted.entry(movement.import_id).or_default() += 1;
-            events.add(&announcement(feed, movement))?;
+            if movement.announced {
+                events.add(&MovementUpdated { now: announcement(feed, movement) })?;
+            } else {
+                *posted.entry(movement.import_id).or_default() += 1;
+                events.add(&announcement(feed, movement))?;
+            }
             entries.push(NewEntry {
                 id: movement.entry_id,
                 date: movement.date,
@@ -98,11 +108,11 @@ fn objection(feed: &Feed, other_side: &Account, movement: &Unposted) -> Option<S
     }
 }
 
-fn announcement<'a>(feed: &Feed, movement: &'a Unposted) -> MovementCreated<'a> {
+pub fn announcement<'a>(feed: &'a Feed, movement: &'a Unposted) -> MovementCreated<'a> {
     MovementCreated {
         movement_id: movement.id,
         account_id: feed.account_id,
-        institution_id: "",
+        institution_id: feed.institution_id.as_deref().unwrap_or_default(),
         amount: movement.amount.abs(),
         currency: movement.currency.code(),
         date: movement.date,
@@ -112,7 +122,7 @@ fn announcement<'a>(feed: &Feed, movement: &'a Unposted) -> MovementCreated<'a> 
         category: None,
         category_id: None,
         category_source: None,
-        raw_fintoc_id: "",
+        raw_fintoc_id: feed.institution_id.as_ref().and(movement.source_id.as_deref()).unwrap_or_default(),
         journal_entry_id: movement.entry_id,
     }
 }

@@ -1,22 +1,26 @@
 //! A feed's settings, from YAML, a command or the API.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
 use utoipa::ToSchema;
 
-use super::feed::{self, Feed, INBOX_KEY};
+use super::{
+    Gateway,
+    feed::{self, Feed, INBOX_KEY},
+};
 use crate::{
     access::OrganizationId,
-    connectors::Registry,
-    declarations::{Fault, Name},
+    connectors::{
+        Connector, Registry,
+        credentials::{self, Credentials, Endpoint},
+        manifest::AuthType,
+    },
+    declarations::{Fault, Name, decode},
     ledger::accounts::{self, Account, AccountName},
     money::Currency,
     problem::{conflict, invalid},
-    secrets::{Secret, Vault},
     statements::AccountKind,
 };
 
@@ -28,8 +32,9 @@ pub struct FeedDeclaration {
     /// By default `assets:bank:NAME`, or `liabilities:card:NAME` for a card.
     #[schema(value_type = Option<String>)]
     pub account: Option<AccountName>,
-    #[schema(value_type = String, example = "CLP")]
-    pub currency: Currency,
+    /// Not needed for Fintoc, or for a connector that brings no money.
+    #[schema(value_type = Option<String>, example = "CLP")]
+    pub currency: Option<Currency>,
     /// `account` or `card`.
     #[serde(default)]
     #[schema(value_type = String, pattern = "^(account|card)$")]
@@ -48,7 +53,11 @@ pub struct FeedDeclaration {
     pub config: Map<String, Value>,
     /// Stored encrypted, and never shown. Left out of an update, the stored ones stay.
     #[schema(value_type = Option<BTreeMap<String, String>>, write_only)]
-    pub credentials: Option<BTreeMap<String, Secret>>,
+    pub credentials: Option<Credentials>,
+    /// The name of a set under `credentials` in `pipelines.yaml`, which adds to the feed's own.
+    #[serde(alias = "sharedCredentials")]
+    #[schema(value_type = Option<String>)]
+    pub shared_credentials: Option<Name>,
 }
 
 fn default_connector() -> String {
@@ -61,15 +70,22 @@ pub enum Authority {
     Declared,
     CommandLine,
     /// May not name anything on the server.
-    Api,
+    Service,
+    /// Nor borrow a shared key that could read another organization's data.
+    Admin,
 }
 
 impl FeedDeclaration {
     pub fn check(&self, connectors: &Registry, authority: Authority) -> Result<(), Fault> {
         let connector = connectors.get(&self.connector).map_err(|message| Fault::at("connector", message))?;
+        if self.currency.is_none() && connector.needs_currency() {
+            return Err(Fault { path: Vec::new(), message: "missing key `currency`".into() });
+        }
+        self.check_access(connectors, &**connector, authority)?;
         let inbox_fault = |message| Err(Fault::at(INBOX_KEY, message).within(&["config"]));
         match self.config.get(INBOX_KEY) {
-            Some(_) if authority == Authority::Api => {
+            Some(_) if connector.base_url().is_some() => return inbox_fault("this connector is pulled from its API"),
+            Some(_) if matches!(authority, Authority::Service | Authority::Admin) => {
                 return inbox_fault("a folder can only be named in pipelines.yaml");
             }
             Some(Value::String(_)) | None => {}
@@ -81,6 +97,47 @@ impl FeedDeclaration {
             }
             fault.within(&["config"])
         })
+    }
+
+    fn endpoint(&self) -> Result<Endpoint, Fault> {
+        decode(&self.config).map_err(|fault| fault.within(&["config"]))
+    }
+
+    fn check_access(
+        &self,
+        connectors: &Registry,
+        connector: &dyn Connector,
+        authority: Authority,
+    ) -> Result<(), Fault> {
+        self.endpoint()?.check().map_err(|fault| fault.within(&["config"]))?;
+        if self.shared_credentials.is_some() && self.endpoint()? != Endpoint::default() {
+            return Err(Fault::at("config", "shared credentials bring their own base_url and requests_per_second"));
+        }
+        // With a link token, it is the feed's own token that says whose data are read.
+        if self.shared_credentials.is_some()
+            && authority == Authority::Admin
+            && connector.manifest().auth.r#type != AuthType::LinkToken
+        {
+            return Err(Fault::at(
+                "shared_credentials",
+                "for this connector, only a service or operator key may name them",
+            ));
+        }
+        match self.lacking(connectors)? {
+            Some(fault) if self.credentials.is_some() || authority == Authority::Declared => Err(fault),
+            _ => Ok(()),
+        }
+    }
+
+    /// The first credential that the connector requires and that these settings do not give.
+    fn lacking(&self, connectors: &Registry) -> Result<Option<Fault>, Fault> {
+        let connector = connectors.get(&self.connector).map_err(|message| Fault::at("connector", message))?;
+        let shared = self.shared_credentials.as_ref().map(|name| connectors.shared(name, &self.connector));
+        let shared = shared.transpose().map_err(|message| Fault::at("shared_credentials", message))?;
+        let given = self.credentials.iter().chain(shared.map(|set| &set.values));
+        let is_given = |field: &&str| given.clone().any(|set| set.get(*field).is_some_and(|value| !value.0.is_empty()));
+        let lacking = credentials::required_fields(&**connector).into_iter().find(|field| !is_given(field));
+        Ok(lacking.map(|field| Fault::at("credentials", format!("{} needs `{field}`", self.connector))))
     }
 
     pub fn account(&self, feed: &str) -> Result<AccountName, String> {
@@ -95,7 +152,7 @@ impl FeedDeclaration {
 /// Makes or updates a feed from checked settings. Only a declaration may change what is declared.
 pub async fn put(
     connection: &mut PgConnection,
-    vault: &Vault,
+    Gateway { connectors, vault, .. }: &Gateway,
     organization: OrganizationId,
     name: &Name,
     settings: &FeedDeclaration,
@@ -103,7 +160,14 @@ pub async fn put(
 ) -> Result<Feed> {
     let account_name = settings.account(name).map_err(|message| invalid("INVALID_FEED", message))?;
     let account = accounts::open(connection, organization, &account_name).await?;
-    if let Some(before) = feed::find(&mut *connection, organization, name).await? {
+    let before = feed::find(&mut *connection, organization, name).await?;
+    // Stored credentials never follow a feed to another address, where whoever moved it could read them.
+    let keeps_credentials = before.as_ref().is_some_and(|before| {
+        let place = (&before.connector, before.config.get("base_url"), before.shared_credentials.as_deref());
+        before.sealed_credentials.is_some()
+            && place == (&settings.connector, settings.config.get("base_url"), settings.shared_credentials.as_deref())
+    });
+    if let Some(before) = before {
         if before.declared && authority != Authority::Declared {
             return Err(conflict(
                 "DECLARED",
@@ -117,18 +181,23 @@ pub async fn put(
             return Err(conflict("ACCOUNT_IN_USE", message));
         }
     }
-    if account.currency != Some(settings.currency) {
-        change_currency(connection, &account, name, settings.currency).await?;
+    if let Ok(Some(lacking)) | Err(lacking) = settings.lacking(connectors)
+        && !keeps_credentials
+    {
+        return Err(lacking.into_problem("INVALID_FEED"));
     }
-    let seal = |credentials| vault.seal(&format!("feed {} {name}", organization.0), &serde_json::to_vec(credentials)?);
+    if let Some(currency) = settings.currency.filter(|&currency| account.currency != Some(currency)) {
+        change_currency(connection, &account, name, currency).await?;
+    }
+    let seal = |credentials| vault.seal(&feed::purpose(organization, name, ""), &serde_json::to_vec(credentials)?);
     sqlx::query(
         "insert into feeds (organization_id, name, connector, account_id, currency, kind, income_account, expense_account,
-                            config, declared, sealed_credentials)
-         values ($1, $2, $3, $4, $5, $6, coalesce($7, 'income:uncategorized'), coalesce($8, 'expenses:uncategorized'), $9, $10, $11)
+                            config, declared, sealed_credentials, shared_credentials, remote)
+         values ($1, $2, $3, $4, $5, $6, coalesce($7, 'income:uncategorized'), coalesce($8, 'expenses:uncategorized'), $9, $10, $11, $12, $13)
          on conflict (organization_id, name) do update set
-            (connector, account_id, currency, kind, income_account, expense_account, config, declared) =
-            ($3, $4, $5, $6, excluded.income_account, excluded.expense_account, $9, $10),
-            sealed_credentials = case when $10 then $11 else coalesce($11, feeds.sealed_credentials) end",
+            (connector, account_id, currency, kind, income_account, expense_account, config, declared, shared_credentials, remote) =
+            ($3, $4, $5, $6, excluded.income_account, excluded.expense_account, $9, $10, $12, $13),
+            sealed_credentials = case when $10 or not $14 then $11 else coalesce($11, feeds.sealed_credentials) end",
     )
     .bind(organization)
     .bind(&**name)
@@ -141,6 +210,9 @@ pub async fn put(
     .bind(sqlx::types::Json(&settings.config))
     .bind(authority == Authority::Declared)
     .bind(settings.credentials.as_ref().map(seal).transpose()?)
+    .bind(settings.shared_credentials.as_deref())
+    .bind(connectors.get(&settings.connector).is_ok_and(|connector| connector.base_url().is_some()))
+    .bind(keeps_credentials)
     .execute(&mut *connection)
     .await?;
     feed::named(connection, organization, name).await

@@ -1,12 +1,13 @@
 //! The events of feeds.
 
-use chrono::NaiveDate;
+use chrono::{DateTime, NaiveDate, Utc};
 use rust_decimal::Decimal;
 use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::{
+    connectors::MOVEMENT_TYPE,
     events::{Event, exact_number},
     ledger::entries::Side,
 };
@@ -38,7 +39,59 @@ pub struct MovementCreated<'a> {
 }
 
 impl Event for MovementCreated<'_> {
-    const TYPE: &'static str = "bank.movement.created";
+    const TYPE: &'static str = MOVEMENT_TYPE;
+}
+
+/// A movement was corrected, or is back after being voided. This is all of it, as it is now.
+#[derive(Serialize, ToSchema)]
+pub struct MovementUpdated<'a> {
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub now: MovementCreated<'a>,
+}
+
+impl Event for MovementUpdated<'_> {
+    const TYPE: &'static str = "bank.movement.updated";
+}
+
+/// A movement was taken out of the books.
+#[derive(Serialize, ToSchema)]
+pub struct MovementVoided<'a> {
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub was: MovementCreated<'a>,
+    pub reason: &'a str,
+}
+
+impl Event for MovementVoided<'_> {
+    const TYPE: &'static str = "bank.movement.voided";
+}
+
+/// A feed cannot be pulled until a person acts.
+#[derive(Serialize, ToSchema)]
+pub struct NeedsAttention<'a> {
+    pub feed: &'a str,
+    pub code: &'a str,
+    /// What to do.
+    pub message: &'a str,
+}
+
+impl Event for NeedsAttention<'_> {
+    const TYPE: &'static str = "feed.needs_attention";
+}
+
+/// Fintoc answers, but has stopped refreshing an account from the bank.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Stale<'a> {
+    pub feed: &'a str,
+    pub account_id: Uuid,
+    pub account: &'a str,
+    pub refreshed_at: DateTime<Utc>,
+}
+
+impl Event for Stale<'_> {
+    const TYPE: &'static str = "feed.stale";
 }
 
 /// A file could not be read with certainty, and none of it went in.

@@ -1,21 +1,19 @@
 //! Stored feeds.
 
 use anyhow::Result;
-use chrono::{DateTime, Utc};
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 use sqlx::{FromRow, PgConnection, PgExecutor};
-use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::{
     access::{OrganizationId, organizations},
     connectors::{Context, ReadOptions},
     declarations::unknown,
+    events::Cause,
     ledger::accounts::AccountName,
     money::Currency,
-    page::{Page, PageRequest},
     problem::not_found,
+    queue::Origin,
     statements::AccountKind,
 };
 
@@ -26,11 +24,14 @@ pub(super) const INBOX_KEY: &str = "inbox";
 pub struct Feed {
     pub id: i64,
     pub organization_id: OrganizationId,
+    pub organization: String,
     pub name: String,
     pub connector: String,
     pub account_id: Uuid,
     pub account: String,
-    pub currency: Currency,
+    pub currency: Option<Currency>,
+    /// Set when the account is one of a Fintoc link.
+    pub institution_id: Option<String>,
     #[sqlx(json)]
     pub kind: AccountKind,
     #[sqlx(try_from = "String")]
@@ -41,17 +42,34 @@ pub struct Feed {
     pub config: Map<String, Value>,
     pub declared: bool,
     pub memory: Value,
+    pub remote: bool,
+    pub shared_credentials: Option<String>,
+    pub(super) sealed_credentials: Option<Vec<u8>>,
+    pub(super) sealed_cursor: Option<Vec<u8>>,
+    pub(super) sealed_token: Option<Vec<u8>>,
 }
 
 macro_rules! select_feeds {
     ($condition:literal) => {
+        select_feeds!($condition, "null")
+    };
+    ($condition:literal, $link_account:literal) => {
         concat!(
-            "select f.id, f.organization_id, f.name, connector, account_id, a.name as account, f.currency,
-                    to_json(kind) as kind, income_account, expense_account, config, declared, memory
-             from feeds f join accounts a on a.id = account_id where ",
+            "select f.id, f.organization_id, o.name as organization, f.name, connector, a.id as account_id, a.name as account,
+                    coalesce(l.currency, f.currency) as currency, institution_id, to_json(kind) as kind, income_account,
+                    expense_account, config, f.declared, memory, remote, shared_credentials, sealed_credentials, sealed_cursor,
+                    sealed_token
+             from feeds f join organizations o on o.id = f.organization_id
+             left join link_accounts l on l.feed_id = f.id and l.account_id = ", $link_account, "
+             join accounts a on a.id = coalesce(l.account_id, f.account_id) where ",
             $condition
         )
     };
+}
+
+/// What is sealed for one feed cannot be opened for another.
+pub(super) fn purpose(organization: OrganizationId, feed: &str, of_what: &str) -> String {
+    format!("feed {} {feed}{of_what}", organization.0)
 }
 
 pub(super) fn connector_config(config: &Map<String, Value>) -> Value {
@@ -63,6 +81,14 @@ impl Feed {
         self.config.get(INBOX_KEY)?.as_str()
     }
 
+    pub(super) fn purpose(&self, of_what: &str) -> String {
+        purpose(self.organization_id, &self.name, of_what)
+    }
+
+    pub(super) fn cause<'a>(&'a self, origin: &'a Origin) -> Cause<'a> {
+        Cause { origin, feed: Some(&self.name), connector: Some(&self.connector), backfill: false }
+    }
+
     /// The settings that decide how a source is read.
     pub(super) fn reading_settings(&self) -> Value {
         json!([self.connector, self.currency, self.kind, connector_config(&self.config)])
@@ -70,8 +96,18 @@ impl Feed {
 
     pub(super) async fn context(&self, db: impl PgExecutor<'_>, options: ReadOptions) -> Result<Context> {
         let today = organizations::get(db, self.organization_id).await?.today();
-        let (config, memory) = (connector_config(&self.config), self.memory.clone());
-        Ok(Context { currency: self.currency, kind: self.kind, today, config, memory, options })
+        Ok(Context {
+            tenant: self.organization.clone(),
+            feed: self.name.clone(),
+            currency: self.currency,
+            kind: self.kind,
+            today,
+            config: connector_config(&self.config),
+            memory: self.memory.clone(),
+            options,
+            is_fetched: self.institution_id.is_some(),
+            ..Context::default()
+        })
     }
 
     /// Keeps others from changing the account's movements until the transaction ends. Answers its new revision.
@@ -82,8 +118,17 @@ impl Feed {
     }
 }
 
-pub(super) async fn get(db: impl PgExecutor<'_>, id: i64) -> Result<Feed> {
-    Ok(sqlx::query_as(select_feeds!("f.id = $1")).bind(id).fetch_one(db).await?)
+/// The feed as it fills this account of its link. A feed with no link fills its own.
+pub(super) async fn filling(db: impl PgExecutor<'_>, id: i64, account: Uuid) -> Result<Feed> {
+    Ok(sqlx::query_as(select_feeds!("f.id = $1", "$2")).bind(id).bind(account).fetch_one(db).await?)
+}
+
+pub(super) async fn find_by_names(db: impl PgExecutor<'_>, organization: &str, name: &str) -> Result<Option<Feed>> {
+    Ok(sqlx::query_as(select_feeds!("o.name = $1 and f.name = $2"))
+        .bind(organization)
+        .bind(name)
+        .fetch_optional(db)
+        .await?)
 }
 
 pub(super) async fn find(db: impl PgExecutor<'_>, organization: OrganizationId, name: &str) -> Result<Option<Feed>> {
@@ -104,70 +149,4 @@ pub async fn named(connection: &mut PgConnection, organization: OrganizationId, 
         true => format!("there is no feed yet; make one with `habilitalo feeds add {name} --currency CLP`"),
         false => unknown("feed", name, feeds.iter().map(|feed| feed.name.as_str())),
     }))
-}
-
-#[derive(Debug, Serialize, FromRow, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct FeedView {
-    #[serde(skip)]
-    id: i64,
-    pub organization: String,
-    pub name: String,
-    pub connector: String,
-    pub account: String,
-    pub account_id: Uuid,
-    pub currency: String,
-    pub kind: String,
-    #[schema(value_type = Object)]
-    pub config: Value,
-    /// Declared in `pipelines.yaml`, and so read-only elsewhere.
-    pub declared: bool,
-    /// They are never shown.
-    pub has_credentials: bool,
-    pub imports: i64,
-    /// Movements that this feed was the first to bring.
-    pub total_entries: i64,
-    pub duplicates: i64,
-    /// Rows that could not be read or posted, and have not been reprocessed.
-    pub errors: i64,
-    /// Rows that the bank had not yet confirmed, in the source that reaches furthest.
-    pub pending: i32,
-    pub in_review: i64,
-    pub last_sync_at: Option<DateTime<Utc>>,
-}
-
-/// The feeds of one organization or of all, or only the one with the given name.
-pub async fn list(
-    db: impl PgExecutor<'_>,
-    organization: Option<OrganizationId>,
-    name: Option<&str>,
-    request: &PageRequest,
-) -> Result<Page<FeedView>> {
-    let feeds = sqlx::query_as(
-        "select f.id, o.name as organization, f.name, connector, a.name as account, account_id, f.currency, kind, config,
-                f.declared, sealed_credentials is not null as has_credentials, last_sync_at, totals.*,
-                coalesce((select pending from imports where feed_id = f.id and row_count is not null
-                          order by last_day desc nulls last, id desc limit 1), 0) as pending,
-                (select count(*) from reviews r join movements m using (id)
-                 where r.organization_id = f.organization_id and answer is null and voided_at is null and feed_id = f.id) as in_review
-         from feeds f join accounts a on a.id = account_id join organizations o on o.id = f.organization_id, lateral (
-            select count(*) as imports, coalesce(sum(staged), 0) as total_entries, coalesce(sum(duplicates), 0) as duplicates,
-                   coalesce(sum(case when exists (select from imports again where again.reprocesses = i.id) then 0 else unreadable end
-                       + (select count(*) from movements where import_id = i.id and posting_error is not null)), 0)::bigint as errors
-            from imports i where feed_id = f.id) totals
-         where f.organization_id = coalesce($1, f.organization_id) and f.name = coalesce($2, f.name) and f.id > coalesce($3, 0)
-         order by f.id limit $4",
-    )
-    .bind(organization)
-    .bind(name)
-    .bind(request.after::<i64>()?)
-    .bind(request.rows()?)
-    .fetch_all(db)
-    .await?;
-    Ok(request.page(feeds, |feed: &FeedView| feed.id))
-}
-
-pub async fn view(db: impl PgExecutor<'_>, feed: &Feed) -> Result<FeedView> {
-    let mut page = list(db, Some(feed.organization_id), Some(&feed.name), &PageRequest::default()).await?;
-    page.items.pop().ok_or_else(|| not_found(format!("there is no feed `{}`", feed.name)))
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use chrono::NaiveDate;
+use chrono::{Datelike, NaiveDate};
 use rust_decimal::RoundingStrategy;
 use sha2::{Digest, Sha256};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
@@ -55,6 +55,20 @@ pub fn entry_hash(hash: &Hash, sequence: i32) -> String {
         0 => hex::encode(hash),
         _ => hex::encode(Sha256::digest(format!("{}|seq:{sequence}", hex::encode(hash)))),
     }
+}
+
+/// Changes with anything that a source says of a movement.
+pub fn digest(movement: &Movement<'_>) -> i64 {
+    let mut hasher = Sha256::new();
+    for date in [movement.date, movement.post_date] {
+        hasher.update(date.map_or(0, |date| date.num_days_from_ce()).to_be_bytes());
+    }
+    hasher.update(movement.amount.normalize().serialize());
+    for text in [Some(movement.description), movement.counterparty, movement.reference] {
+        hasher.update(text.unwrap_or_default());
+        hasher.update([0]);
+    }
+    hasher.finalize().iter().take(8).fold(0, |digest, &byte| digest << 8 | i64::from(byte))
 }
 
 pub fn normalized(text: &str) -> String {

@@ -8,7 +8,7 @@ use sqlx::{FromRow, PgExecutor};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::Feed;
+use super::{Feed, feed};
 use crate::{
     access::OrganizationId,
     connectors::{ReadOptions, Registry, Summary},
@@ -24,6 +24,7 @@ use crate::{
 pub(super) struct Import {
     pub id: Uuid,
     pub feed_id: i64,
+    pub account_id: Uuid,
     pub connector: String,
     pub name: String,
     pub sha256: [u8; 32],
@@ -44,7 +45,11 @@ impl Import {
     }
 
     pub fn cause<'a>(&'a self, origin: &'a Origin, feed: &'a Feed) -> Cause<'a> {
-        Cause { origin, feed: Some(&feed.name), connector: Some(&self.connector), backfill: false }
+        Cause { connector: Some(&self.connector), backfill: self.options.backfill, ..feed.cause(origin) }
+    }
+
+    pub async fn feed(&self, db: impl PgExecutor<'_>) -> Result<Feed> {
+        feed::filling(db, self.feed_id, self.account_id).await
     }
 
     pub fn source_type<'a>(&self, connectors: &'a Registry) -> Result<&'a str> {
@@ -104,6 +109,8 @@ pub struct ImportView {
     pub pending: i32,
     /// Rows that may be movements that the account has, and wait for a person to say.
     pub in_review: i32,
+    /// Rows that changed or took back a movement that the account had.
+    pub corrected: i32,
     /// Zero amounts, totals and balance rows.
     pub skipped: i32,
     /// The bank's own balances or totals agree with the rows.
@@ -136,7 +143,7 @@ pub async fn list(
 ) -> Result<Page<ImportView>> {
     let imports = sqlx::query_as(
         "select i.id as import_id, run_id, o.name as organization, f.name as feed, i.name, i.created_at, row_count as rows,
-                staged, duplicates, posted, pending, in_review, skipped, refusal, staged_through::bigint + posted_through as progress,
+                staged, duplicates, posted, pending, in_review, corrected, skipped, refusal, staged_through::bigint + posted_through as progress,
                 case when refusal is not null then 'refused' when posted_through = row_count then 'succeeded'
                      when (select state from runs where id = run_id) = 'running' then 'running' else 'failed' end as state,
                 unreadable + (refusal is not null)::int

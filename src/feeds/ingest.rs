@@ -7,21 +7,23 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sqlx::{PgConnection, types::Json};
+use sqlx::{PgConnection, PgPool, types::Json};
 use uuid::Uuid;
 
 use super::{
     BATCH_ROWS, Feed, Post,
+    corrections::Corrector,
     events::ImportRefused,
-    feed,
+    fate::Fate,
     imports::{Import, RefusalView},
-    plan::{self, Fate, Plan},
+    plan::{self, Plan},
     sources, stage,
 };
 use crate::{
-    connectors::Registry,
+    connectors::{Context, Registry},
     db::{self, Tx},
     events::Publication,
+    ledger::Journal,
     problem::conflict,
     queue::{self, Attempt, Job, NewJob, Outcome, Placement},
     statements::Refusal,
@@ -49,10 +51,15 @@ impl Job for Ingest {
         if import.is_staged() {
             return Ok(Outcome::Done);
         }
-        let feed = feed::get(pool, import.feed_id).await?;
+        let feed = import.feed(pool).await?;
         let source = sources::load(pool, feed.organization_id, &import.sha256).await?;
-        let planned =
-            plan::read(connectors, &import.connector, feed.context(pool, import.options).await?, source).await?;
+        let (earlier, failed_lines) = earlier_readings(pool, &import).await?;
+        let context = Context {
+            failed_lines,
+            trace_id: attempt.origin.trace_id.simple().to_string(),
+            ..feed.context(pool, import.options).await?
+        };
+        let planned = plan::read(connectors, &import.connector, context, source).await?;
         let reads_as_before = |plan: &Plan| {
             import.row_count == Some(plan.rows.len() as i32)
                 && import.summary.as_ref().is_some_and(|before| before.layout == plan.records.summary().layout)
@@ -66,21 +73,43 @@ impl Job for Ingest {
             Ok(plan) => plan,
             Err(refusal) => return refuse(attempt, pool.begin().await?, &import, &feed, &refusal).await,
         };
+        plan.first_import = earlier.last().copied().unwrap_or(import.id);
         let mut start = usize::try_from(import.staged_through)?;
         let mut planned_for = None;
         loop {
             let mut tx = db::begin_bulk(pool).await?;
+            // The journal's lock comes before the account's, and is taken only if it is needed.
+            let mut journal =
+                if plan.has_corrections() { Some(Journal::lock(&mut tx, feed.organization_id).await?) } else { None };
             let revision = feed.lock_account(&mut tx).await?;
             if planned_for.replace(revision + 1) != Some(revision) {
                 plan = plan.decide(&mut tx, &feed).await?;
+                if journal.is_none() && plan.has_corrections() {
+                    tx.commit().await?;
+                    continue;
+                }
             }
             if start == 0
-                && let Some(refusal) = changed_reading(&mut tx, &import, &plan).await?
+                && let Some(refusal) = changed_reading(&mut tx, &earlier, &plan).await?
             {
                 return refuse(attempt, tx, &import, &feed, &refusal).await;
             }
-            let end = plan.rows.len().min(start + BATCH_ROWS);
-            stage::write(&mut tx, &plan, start..end, &feed, import.id).await?;
+            let (end, mut events) = (plan.rows.len().min(start + BATCH_ROWS), Publication::default());
+            stage::write(&mut tx, &plan, start..end, &feed, import.id, &mut events).await?;
+            if let Some(journal) = &mut journal {
+                let mut corrector = Corrector {
+                    journal,
+                    feed: &feed,
+                    source_type: import.source_type(connectors)?,
+                    events: &mut events,
+                };
+                for row in &plan.rows[start..end] {
+                    corrector.apply(&mut tx, &plan, row).await?;
+                }
+                // A correction may have taken a sequence number that the plan gives to a later row.
+                planned_for = None;
+            }
+            events.publish(&mut tx, import.cause(&attempt.origin, &feed)).await?;
             let post = Post { import: import.id, feed: feed.name.clone(), through: end.try_into()? };
             queue::enqueue(&mut tx, &[NewJob::of(&post, &attempt.origin)?]).await?;
             if end == plan.rows.len() {
@@ -103,17 +132,29 @@ async fn refuse(attempt: &Attempt, mut tx: Tx, import: &Import, feed: &Feed, ref
     attempt.commit(tx, Outcome::Fail(format!("{}: {refusal}", import.name))).await
 }
 
+/// The imports that this one reprocesses, newest first, and the lines that the last of them to read the source failed on.
+async fn earlier_readings(pool: &PgPool, import: &Import) -> Result<(Vec<Uuid>, Option<HashSet<u32>>)> {
+    let (mut earlier, mut failed, mut next) = (Vec::new(), None, import.reprocesses);
+    while let Some(id) = next {
+        let before = Import::get(pool, id).await?;
+        if failed.is_none() && before.is_staged() {
+            let lines = sqlx::query_scalar("select line from source_rows where import_id = $1 and status = 'error'");
+            failed = Some(lines.bind(id).fetch_all(pool).await?.into_iter().map(i32::cast_unsigned).collect());
+        }
+        earlier.push(id);
+        next = before.reprocesses;
+    }
+    Ok((earlier, failed))
+}
+
 /// When reprocessing, a row that was taken before must not come out as another movement.
-async fn changed_reading(connection: &mut PgConnection, import: &Import, plan: &Plan) -> Result<Option<Refusal>> {
-    if import.reprocesses.is_none() {
+async fn changed_reading(connection: &mut PgConnection, earlier: &[Uuid], plan: &Plan) -> Result<Option<Refusal>> {
+    if earlier.is_empty() {
         return Ok(None);
     }
-    let taken = sqlx::query_scalar(
-        "with recursive earlier (id) as (
-            select $1::uuid union all select reprocesses from imports join earlier using (id) where reprocesses is not null)
-         select line from source_rows where import_id = any (array(table earlier)) and movement_id is not null",
-    );
-    let taken: HashSet<i32> = taken.bind(import.reprocesses).fetch_all(connection).await?.into_iter().collect();
+    let taken =
+        sqlx::query_scalar("select line from source_rows where import_id = any ($1) and movement_id is not null");
+    let taken: HashSet<i32> = taken.bind(earlier).fetch_all(connection).await?.into_iter().collect();
     let new_rows = plan.rows.iter().filter(|row| matches!(row.fate, Fate::New { .. }));
     let changed =
         new_rows.map(|row| plan.records.record(row.index as usize).0).find(|&line| taken.contains(&(line as i32)));

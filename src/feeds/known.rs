@@ -1,6 +1,6 @@
 //! Loading what an account already has, for matching.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use chrono::NaiveDate;
@@ -27,7 +27,7 @@ pub async fn on_days(
 ) -> Result<Vec<Known>> {
     let known = sqlx::query_as(
         "select id, date, amount, balance, hash, sequence, same_as, in_review,
-                $4 and exists (select from source_ids where feed_id = $3
+                $4 and exists (select from source_ids where feed_id = $3 and not retired
                                and movement_id = case when in_review then m.id else coalesce(same_as, m.id) end) as has_id
          from movements m where account_id = $1 and date = any ($2) and voided_at is null",
     );
@@ -44,7 +44,12 @@ pub struct Named {
     pub in_review: bool,
     /// As the feed last gave them.
     pub date: NaiveDate,
+    pub post_date: NaiveDate,
     pub amount: Decimal,
+    /// `None` once the feed has taken it back.
+    pub digest: Option<i64>,
+    pub import_id: Uuid,
+    pub retired: bool,
 }
 
 pub async fn by_source_id(
@@ -53,11 +58,18 @@ pub async fn by_source_id(
     source_ids: &[&str],
 ) -> Result<HashMap<String, Named>> {
     let rows = sqlx::query(
-        "select s.source_id, id, in_review, s.date, s.amount from source_ids s join movements on id = movement_id
+        "select s.source_id, id, in_review, s.date, s.post_date, s.amount, digest, s.import_id, retired
+         from source_ids s join movements on id = movement_id
          where s.feed_id = $1 and s.account_id = $2 and s.source_id = any ($3)",
     );
     let rows = rows.bind(feed.id).bind(feed.account_id).bind(source_ids).fetch_all(connection).await?;
     rows.iter().map(|row| Ok((row.try_get("source_id")?, Named::from_row(row)?))).collect()
+}
+
+/// Those of these events' keys that the feed has taken before.
+pub async fn events(connection: &mut PgConnection, feed: &Feed, keys: &[[u8; 32]]) -> Result<HashSet<[u8; 32]>> {
+    let seen = sqlx::query_scalar::<_, [u8; 32]>("select key from seen_events where feed_id = $1 and key = any ($2)");
+    Ok(seen.bind(feed.id).bind(keys).fetch(connection).try_collect().await?)
 }
 
 #[derive(FromRow)]
@@ -80,10 +92,10 @@ struct Described {
 /// These movements, in the detail that telling a rewording needs. `form` names the source's layout.
 pub async fn candidates(connection: &mut PgConnection, ids: &[Uuid], form: &str) -> Result<Vec<Candidate>> {
     let found = sqlx::query_as(
-        "select m.*, first_day, last_day, i.form = $2 or exists (
+        "select m.*, first_day, last_day, not exists (select from source_ids where movement_id = m.id and retired) and (i.form = $2 or exists (
                     select from movements other join imports on imports.id = other.import_id
                     where other.same_as = m.id and not other.in_review and other.voided_at is null and imports.form = $2
-                ) as seen_in_this_form
+                )) as seen_in_this_form
          from movements m join imports i on i.id = m.import_id where m.id = any ($1) order by m.id",
     );
     let candidate = |one: Described| {

@@ -3,9 +3,12 @@
 //! `feed.sync` finds sources, `feed.ingest` reads and stages one, and `ledger.post` books what was staged.
 
 mod booking;
+mod corrections;
 mod declaration;
 pub mod events;
+mod fate;
 mod feed;
+pub mod fintoc;
 mod identity;
 pub mod imports;
 mod inbox;
@@ -17,7 +20,9 @@ mod opening;
 mod plan;
 mod post;
 pub mod preview;
+pub mod receiver;
 pub mod reconciliation;
+mod remote;
 pub mod results;
 pub mod review;
 mod sources;
@@ -25,13 +30,16 @@ mod stage;
 pub mod submit;
 mod sync;
 pub mod verify;
+mod view;
 
 pub use declaration::{Authority, FeedDeclaration, put, undeclare_all};
-pub use feed::{Feed, FeedView, list, named, view};
+pub use feed::{Feed, named};
 pub use ingest::Ingest;
 pub use post::Post;
+pub use remote::{Gateway, Poll};
 pub use sources::Source;
 pub use sync::{Sync, SyncReport};
+pub use view::{FeedView, list, view};
 
 /// Rows to a transaction, when staging and when posting.
 const BATCH_ROWS: usize = 5000;

@@ -17,6 +17,7 @@ use crate::page::{Page, PageRequest};
 #[serde(rename_all = "camelCase")]
 pub struct MovementView {
     pub id: Uuid,
+    pub account_id: Uuid,
     /// The transaction date.
     pub date: NaiveDate,
     pub post_date: Option<NaiveDate>,
@@ -48,14 +49,16 @@ impl FromStr for Position {
 pub async fn list(db: impl PgExecutor<'_>, feed: &Feed, request: &PageRequest) -> Result<Page<MovementView>> {
     let Position(date, id) = request.after()?.unwrap_or(Position(NaiveDate::default(), Uuid::nil()));
     let movements = sqlx::query_as(
-        "select m.id, date, post_date, amount, currency, description, counterparty, reference, source_id,
-                entry_id as journal_entry_id, entry.number as entry_number, import_id
-         from (select * from movements m
-               where account_id = $1 and voided_at is null and date >= $3 and (date, id) > ($3, $4)
-               order by date, id offset 0) m,
-              lateral (select number from journal_entries where id = entry_id offset 0) entry
-         where feed_id = $2 or (select true from source_rows r join imports i on i.id = r.import_id
-                                where movement_id = m.id and status = 'duplicate' and i.feed_id = $2 limit 1)
+        "select page.* from (select $1 union select account_id from link_accounts where feed_id = $2) as filled (account), lateral (
+            select m.id, account_id, date, post_date, amount, currency, description, counterparty, reference, source_id,
+                   entry_id as journal_entry_id, entry.number as entry_number, import_id
+            from (select * from movements m
+                  where account_id = account and voided_at is null and date >= $3 and (date, id) > ($3, $4)
+                  order by date, id offset 0) m,
+                 lateral (select number from journal_entries where id = entry_id offset 0) entry
+            where feed_id = $2 or (select true from source_rows r join imports i on i.id = r.import_id
+                                   where movement_id = m.id and status = 'duplicate' and i.feed_id = $2 limit 1)
+            order by date, id limit $5) page
          order by date, id limit $5",
     )
     .bind(feed.account_id)

@@ -36,7 +36,7 @@ pub async fn settle(
             .execute(&mut *connection)
             .await?;
     }
-    let Some((date, amount)) = wanted else { return Ok(()) };
+    let Some(((date, amount), currency)) = wanted.zip(feed.currency) else { return Ok(()) };
     let equity =
         accounts::open(connection, feed.organization_id, &EQUITY_ACCOUNT.parse().map_err(anyhow::Error::msg)?).await?;
     let entry = NewEntry {
@@ -47,7 +47,7 @@ pub async fn settle(
         counterparty: None,
         source_type: "opening_balance",
         source_ref: None,
-        lines: BalancedLines::between(feed.account_id, equity.id, feed.currency.padded(amount), feed.currency),
+        lines: BalancedLines::between(feed.account_id, equity.id, currency.padded(amount), currency),
     };
     let remember = sqlx::query("insert into opening_balances values ($1, $2, $3, $4, $5)");
     remember

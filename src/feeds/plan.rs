@@ -14,7 +14,8 @@ use uuid::Uuid;
 
 use super::{
     Feed,
-    identity::{Hash, Hasher},
+    fate::{Fate, RowStatus},
+    identity::Hasher,
     known::{self, Named},
     matching::{
         Likeness,
@@ -23,37 +24,11 @@ use super::{
     },
 };
 use crate::{
-    connectors::{Context, Records, Registry},
-    db::{self, text_enum},
+    connectors::{Aside, Context, Records, Registry},
+    db,
     problem::invalid,
     statements::{Movement, Reading, Refusal},
 };
-
-text_enum!(RowStatus {
-    /// A new movement.
-    Staged = "staged",
-    /// A movement that the account already had.
-    Duplicate = "duplicate",
-    /// It may be a movement that the account has, and waits for a person to say.
-    Review = "review",
-    Error = "error",
-    /// Not a movement: a zero amount, a total or a balance.
-    Skipped = "skipped",
-    /// Not yet confirmed by the bank.
-    Pending = "pending",
-});
-
-#[derive(Clone, Debug)]
-pub enum Fate {
-    /// A wording that the account has not seen. With a `twin`, it is or may be a movement that the account has.
-    New { id: Uuid, hash: Hash, sequence: i32, twin: Option<Box<(Uuid, Likeness)>> },
-    /// `learns_id`: the row's source id now names that movement too.
-    Seen { movement: Uuid, in_review: bool, learns_id: bool },
-    /// Its source id names a movement with another date or amount.
-    IdReused,
-    /// Unreadable, skipped or pending, as its reading says.
-    NoMovement,
-}
 
 pub struct PlannedRow {
     pub index: u32,
@@ -68,33 +43,8 @@ pub struct Plan {
     pub rows: Vec<PlannedRow>,
     /// From the first confirmed movement to the last.
     pub days: Option<RangeInclusive<NaiveDate>>,
-}
-
-impl Fate {
-    /// The row's status, and the reason where it is not plain.
-    pub fn status<'a>(&self, reading: &Reading<'a>) -> (RowStatus, Option<&'a str>) {
-        match (self, reading) {
-            (Self::New { twin: None, .. }, _) => (RowStatus::Staged, None),
-            (Self::New { twin: Some(twin), .. }, _) => {
-                (if twin.1.is_sure() { RowStatus::Duplicate } else { RowStatus::Review }, Some(twin.1.reason()))
-            }
-            (Self::Seen { in_review: true, .. }, _) => (RowStatus::Review, Some("it is in review already")),
-            (Self::Seen { .. }, _) => (RowStatus::Duplicate, None),
-            (Self::IdReused, _) => (RowStatus::Error, Some("sourceId: already used for another date or amount")),
-            (Self::NoMovement, Reading::Unreadable(cause)) => (RowStatus::Error, Some(cause)),
-            (Self::NoMovement, Reading::Skipped(why)) => (RowStatus::Skipped, Some(why)),
-            (Self::NoMovement, Reading::Movement(_)) => (RowStatus::Pending, None),
-        }
-    }
-
-    /// What the row vouches for. A row in review vouches for a movement of its own, which is kept out of the books.
-    pub fn movement(&self) -> Option<Uuid> {
-        match self {
-            Self::New { twin: Some(twin), .. } if twin.1.is_sure() => Some(twin.0),
-            Self::New { id, .. } | Self::Seen { movement: id, .. } => Some(*id),
-            Self::IdReused | Self::NoMovement => None,
-        }
-    }
+    /// The import that first brought the source. Ids grow with time, so it tells which of two sources is the newer.
+    pub first_import: Uuid,
 }
 
 /// Reads a source. Its rows have no fate until [`Plan::decide`].
@@ -134,19 +84,22 @@ impl Plan {
         let is_booked = |row: &&PlannedRow| booked(&*records, row).is_some();
         let days =
             rows.iter().find(is_booked).zip(rows.iter().rfind(is_booked)).map(|(first, last)| first.date..=last.date);
-        Self { records, rows, days }
+        Self { records, rows, days, first_import: Uuid::now_v7() }
     }
 
     /// Matches the rows against the account as it is now.
     pub async fn decide(mut self, connection: &mut PgConnection, feed: &Feed) -> Result<Self> {
+        let ids_decide = self.records.ids_decide();
+        let mut named = HashMap::new();
+        if ids_decide {
+            named = known::by_source_id(connection, feed, &self.source_ids()).await?;
+            self.decide_asides(connection, feed, &named).await?;
+        }
         let Some(days) = self.days.clone() else { return Ok(self) };
         let own_days = self.rows.chunk_by(|a, b| a.date == b.date).map(|day| reworded::near(day[0].date));
         let near_days = own_days.flat_map(|near| near.start().iter_days().take_while(move |day| near.contains(day)));
         let near_days = Vec::from_iter(near_days.collect::<BTreeSet<_>>());
-        let ids_decide = self.records.ids_decide();
         let known = known::on_days(connection, feed, &near_days, ids_decide).await?;
-        let named =
-            if ids_decide { known::by_source_id(connection, feed, &self.source_ids()).await? } else { HashMap::new() };
         let account = feed.account_id;
         let exactly = spawn_blocking(move || (self.match_exactly(account, &known, &named), self));
         let ((rows, unmatched), mut plan) = exactly.await?;
@@ -158,8 +111,40 @@ impl Plan {
         Ok(plan)
     }
 
+    pub fn has_corrections(&self) -> bool {
+        self.records.corrects() && self.rows.iter().any(|row| matches!(row.fate, Fate::Corrected { .. }))
+    }
+
     fn source_ids(&self) -> Vec<&str> {
-        self.rows.iter().filter_map(|row| booked(&*self.records, row)?.source_id).collect()
+        let named = |row: &PlannedRow| match self.records.aside(row.index as usize) {
+            Some(Aside::Withdrawal { source_id, .. }) => Some(source_id),
+            _ => booked(&*self.records, row)?.source_id,
+        };
+        self.rows.iter().filter_map(named).collect()
+    }
+
+    async fn decide_asides(
+        &mut self,
+        connection: &mut PgConnection,
+        feed: &Feed,
+        named: &HashMap<String, Named>,
+    ) -> Result<()> {
+        let key = |row: &PlannedRow| match self.records.aside(row.index as usize)? {
+            Aside::Event { key, .. } => Some(*key),
+            Aside::Withdrawal { .. } => None,
+        };
+        let keys: Vec<[u8; 32]> = self.rows.iter().filter_map(key).collect();
+        let mut seen = if keys.is_empty() { HashSet::new() } else { known::events(connection, feed, &keys).await? };
+        for row in &mut self.rows {
+            row.fate = match self.records.aside(row.index as usize) {
+                Some(Aside::Event { key, .. }) => Fate::Event { is_new: seen.insert(*key) },
+                Some(Aside::Withdrawal { source_id, .. }) => {
+                    named.get(source_id).map_or(Fate::NoMovement, |known| known.followed_by(None, self.first_import))
+                }
+                None => continue,
+            };
+        }
+        Ok(())
     }
 
     /// Answers the new rows and the unmatched movements that have an amount in common.
@@ -178,10 +163,13 @@ impl Plan {
             for row in day {
                 let Some(movement @ Movement { amount, balance, .. }) = booked(records, row) else { continue };
                 let source_id = deciding_id(records, &movement);
-                if let Some(first) = source_id.and_then(|source_id| named.get(source_id)) {
-                    row.fate = first.fate_of(date, amount);
+                let first = source_id.and_then(|source_id| named.get(source_id));
+                if let Some(first) = first.filter(|_| !records.corrects()) {
+                    row.fate = first.repeated_by(&movement);
                 } else if source_id.is_some_and(|source_id| !seen_ids.insert(source_id)) {
                     row.fate = Fate::NoMovement;
+                } else if let Some(first) = first {
+                    row.fate = first.followed_by(Some(&movement), self.first_import);
                 } else {
                     incoming.push(Incoming {
                         amount,
@@ -237,30 +225,17 @@ impl Plan {
     /// A new id that comes again in the same source names what its first row became.
     fn follow_repeated_ids(&mut self) {
         let records = &*self.records;
-        let mut firsts: HashMap<&str, Named> = HashMap::new();
+        let mut firsts: HashMap<&str, (Uuid, bool, Movement<'_>)> = HashMap::new();
         for row in self.rows.iter_mut().take_while(|_| records.ids_decide()) {
-            let Some(movement) = booked(records, row) else { continue };
-            let Some(source_id) = movement.source_id else { continue };
-            match (&row.fate, row.fate.movement()) {
-                (Fate::NoMovement, _) => {
-                    row.fate =
-                        firsts.get(source_id).map_or(Fate::IdReused, |first| first.fate_of(row.date, movement.amount))
-                }
-                (fate, Some(id)) => {
-                    let in_review = fate.status(&Reading::Skipped("")).0 == RowStatus::Review;
-                    firsts.insert(source_id, Named { id, in_review, date: row.date, amount: movement.amount });
-                }
-                _ => {}
+            let Some(movement @ Movement { source_id: Some(source_id), .. }) = booked(records, row) else { continue };
+            if let Some(id) = row.fate.movement() {
+                firsts.insert(source_id, (id, row.fate.status(&Reading::Skipped("")).0 == RowStatus::Review, movement));
+            } else if matches!(row.fate, Fate::NoMovement) {
+                let first = firsts
+                    .get(source_id)
+                    .map(|(id, in_review, first)| Named::of(*id, *in_review, first, self.first_import));
+                row.fate = first.map_or(Fate::IdReused, |first| first.repeated_by(&movement));
             }
-        }
-    }
-}
-
-impl Named {
-    fn fate_of(&self, date: NaiveDate, amount: Decimal) -> Fate {
-        match (self.date, self.amount) == (date, amount) {
-            true => Fate::Seen { movement: self.id, in_review: self.in_review, learns_id: false },
-            false => Fate::IdReused,
         }
     }
 }

@@ -10,7 +10,6 @@ use uuid::Uuid;
 use super::{
     BATCH_ROWS,
     booking::{self, Unposted, unposted_columns},
-    feed,
     imports::Import,
     opening,
 };
@@ -47,7 +46,7 @@ impl Job for Post {
             let end = self.through.min(import.posted_through + BATCH_ROWS as i32);
             // A source with no rows may still state a balance.
             if end > import.posted_through || self.through == 0 {
-                let feed = feed::get(&mut *tx, import.feed_id).await?;
+                let feed = import.feed(&mut *tx).await?;
                 let mut events = Publication::default();
                 if import.posted_through == 0 || Some(end) == import.row_count {
                     opening::settle(&mut tx, &mut journal, &feed, &mut events).await?;

@@ -11,8 +11,9 @@ use uuid::Uuid;
 
 use super::{
     Feed, Source,
+    fate::RowStatus,
     imports::RefusalView,
-    plan::{self, Plan, PlannedRow, RowStatus},
+    plan::{self, Plan, PlannedRow},
     stage::Counts,
 };
 use crate::{

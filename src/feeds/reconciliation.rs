@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::Feed;
-use crate::money::Currency;
+use crate::{money::Currency, problem::invalid};
 
 /// Both are at the end of the posting day, and signed from the holder's side.
 #[derive(Clone, Debug, Serialize, FromRow, ToSchema)]
@@ -45,6 +45,8 @@ pub struct Reconciliation {
 }
 
 pub async fn of_feed(db: impl PgExecutor<'_>, feed: &Feed) -> Result<Reconciliation> {
+    let currency =
+        feed.currency.ok_or_else(|| invalid("NO_CURRENCY", "the feed has no account of its own to reconcile"))?;
     // A day may have been stated twice, by a download cut in mid-day or made before a late row. One must agree.
     let balances = sqlx::query_as(
         "select distinct on (date) date, stated, ours from (
@@ -55,12 +57,12 @@ pub async fn of_feed(db: impl PgExecutor<'_>, feed: &Feed) -> Result<Reconciliat
          where stated is not null order by date, stated = ours desc, import_id desc",
     );
     let mut balances: Vec<Comparison> = balances.bind(feed.organization_id).bind(feed.account_id).fetch_all(db).await?;
-    balances.iter_mut().for_each(|day| day.ours = feed.currency.padded(day.ours));
+    balances.iter_mut().for_each(|day| day.ours = currency.padded(day.ours));
     let agreeing = balances.iter().take_while(|day| day.stated == day.ours).count();
     Ok(Reconciliation {
         account: feed.account.clone(),
         account_id: feed.account_id,
-        currency: feed.currency,
+        currency,
         reconciled_through: balances[..agreeing].last().map(|day| day.date),
         parts_on: balances.get(agreeing).map(|day| day.date),
         gaps: gaps(&balances),

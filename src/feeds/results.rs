@@ -9,7 +9,7 @@ use sqlx::{FromRow, PgConnection, PgExecutor, types::Json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-pub use super::plan::RowStatus;
+pub use super::fate::RowStatus;
 use super::{
     identity::{self, Hash},
     imports::ImportView,

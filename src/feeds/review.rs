@@ -12,7 +12,6 @@ use uuid::Uuid;
 
 use super::{
     booking::{self, unposted_columns},
-    feed,
     imports::Import,
     opening,
 };
@@ -111,7 +110,7 @@ pub async fn answer(
         .fetch_one(&mut *connection)
         .await?;
     let import = Import::get(&mut *connection, import).await?;
-    let feed = feed::get(&mut *connection, import.feed_id).await?;
+    let feed = import.feed(&mut *connection).await?;
     feed.lock_account(connection).await?;
     let movement: Option<Uuid> = sqlx::query_scalar(
         "with answered as (

@@ -8,10 +8,14 @@ use uuid::Uuid;
 
 use super::{
     Feed,
-    plan::{Fate, Plan, RowStatus},
+    fate::{Fate, RowStatus},
+    identity,
+    plan::Plan,
 };
 use crate::{
+    connectors::Aside,
     db::{CopyRows, OrderedIds},
+    events::Publication,
     statements::Reading,
 };
 
@@ -24,6 +28,7 @@ pub struct Counts {
     pub skipped: i32,
     pub pending: i32,
     pub in_review: i32,
+    pub corrected: i32,
 }
 
 impl Counts {
@@ -32,6 +37,7 @@ impl Counts {
             RowStatus::Staged => &mut self.staged,
             RowStatus::Duplicate => &mut self.duplicates,
             RowStatus::Review => &mut self.in_review,
+            RowStatus::Corrected => &mut self.corrected,
             RowStatus::Error => &mut self.errors,
             RowStatus::Skipped => &mut self.skipped,
             RowStatus::Pending => &mut self.pending,
@@ -46,11 +52,12 @@ pub async fn write(
     positions: Range<usize>,
     feed: &Feed,
     import: Uuid,
+    events: &mut Publication,
 ) -> Result<()> {
     if positions.start == 0 {
         record_reading(connection, plan, feed, import).await?;
     }
-    Batch::build(plan, positions.clone(), feed, import)?.write(connection).await?;
+    Batch::build(plan, positions.clone(), feed, import, events)?.write(connection).await?;
     if positions.end == plan.rows.len() {
         let touch = sqlx::query("update feeds set last_sync_at = now(), memory = coalesce($2, memory) where id = $1");
         touch.bind(feed.id).bind(plan.records.summary().memory).execute(connection).await?;
@@ -90,22 +97,33 @@ struct Batch {
     movements: CopyRows,
     reviews: CopyRows,
     source_ids: CopyRows,
+    seen_events: CopyRows,
+    /// Events need no posting, and count as posted at once.
+    published: i32,
     rows: CopyRows,
 }
 
 impl Batch {
-    fn build(plan: &Plan, positions: Range<usize>, feed: &Feed, import: Uuid) -> Result<Self> {
+    fn build(
+        plan: &Plan,
+        positions: Range<usize>,
+        feed: &Feed,
+        import: Uuid,
+        events: &mut Publication,
+    ) -> Result<Self> {
         let mut batch = Self {
             import,
             through: positions.end.try_into()?,
             counts: Counts::default(),
+            published: 0,
+            seen_events: CopyRows::new("seen_events", "organization_id, feed_id, key"),
             movements: CopyRows::new(
                 "movements",
                 "id, organization_id, feed_id, account_id, entry_id, import_id, date, post_date, sequence, hash, amount,
                  currency, description, counterparty, reference, source_id, balance, instalment, same_as, in_review",
             ),
             reviews: CopyRows::new("reviews", "id, organization_id, candidate_id, reason"),
-            source_ids: CopyRows::new("source_ids", "organization_id, feed_id, account_id, source_id, movement_id, date, amount"),
+            source_ids: CopyRows::new("source_ids", "organization_id, feed_id, account_id, source_id, movement_id, date, post_date, amount, digest, import_id",),
             rows: CopyRows::new("source_rows", "organization_id, import_id, position, line, movement_id, status, note, raw"),
         };
         let organization = feed.organization_id;
@@ -136,8 +154,19 @@ impl Batch {
                 let is_newly_named = matches!(row.fate, Fate::New { .. } | Fate::Seen { learns_id: true, .. });
                 if let Some(source_id) = movement.source_id.filter(|_| is_newly_named && plan.records.ids_decide()) {
                     let name = batch.source_ids.row().put(organization).put(feed.id).put(feed.account_id);
-                    name.put(source_id).put(row.fate.movement()).put(movement.date).put(movement.amount);
+                    name.put(source_id)
+                        .put(row.fate.movement())
+                        .put(movement.date)
+                        .put(movement.post_date.or(movement.date));
+                    name.put(movement.amount).put(identity::digest(movement)).put(plan.first_import);
                 }
+            }
+            if let (Fate::Event { is_new: true }, Some(Aside::Event { r#type, key, payload })) =
+                (&row.fate, plan.records.aside(row.index as usize))
+            {
+                batch.seen_events.row().put(organization).put(feed.id).put(key);
+                batch.published += 1;
+                events.add_named(r#type, &payload)?;
             }
             let (status, note) = row.fate.status(&reading);
             batch.counts.add(status);
@@ -153,10 +182,12 @@ impl Batch {
         self.movements.send(connection).await?;
         self.reviews.send(connection).await?;
         self.source_ids.send(connection).await?;
+        self.seen_events.send(connection).await?;
         self.rows.send(connection).await?;
         sqlx::query(
             "update imports set staged_through = $2, staged = staged + $3, duplicates = duplicates + $4,
-                unreadable = unreadable + $5, skipped = skipped + $6, pending = pending + $7, in_review = in_review + $8
+                unreadable = unreadable + $5, skipped = skipped + $6, pending = pending + $7, in_review = in_review + $8,
+                corrected = corrected + $9, posted = posted + $10
              where id = $1",
         )
         .bind(self.import)
@@ -167,6 +198,8 @@ impl Batch {
         .bind(self.counts.skipped)
         .bind(self.counts.pending)
         .bind(self.counts.in_review)
+        .bind(self.counts.corrected)
+        .bind(self.published)
         .execute(connection)
         .await?;
         Ok(())

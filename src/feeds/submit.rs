@@ -1,5 +1,7 @@
 //! Asking for a source to be imported, or for an import's failed rows to be put through again.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use serde::Serialize;
 use sqlx::{PgConnection, types::Json};
@@ -7,7 +9,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{
-    Feed, Ingest, Post, Source, feed,
+    Feed, Ingest, Post, Source,
     imports::{self, Import},
     plan,
     results::{self, IngestResult},
@@ -15,8 +17,9 @@ use super::{
 };
 use crate::{
     access::OrganizationId,
-    connectors::{ReadOptions, Registry, manual},
+    connectors::{Connector, ReadOptions, Registry, manifest::Transport, manual},
     db,
+    events::Publication,
     pipelines::{Pipeline, runs},
     problem::{ProblemKind, conflict, invalid},
     queue::{self, Job, NewJob, Origin},
@@ -43,6 +46,24 @@ pub async fn submit(
     NewImport::of(source, &feed.connector, options).queue(connection, origin, feed).await
 }
 
+/// The same, unless the account's last import had these very bytes and has not failed.
+pub(super) async fn unless_repeated(
+    connection: &mut PgConnection,
+    origin: &Origin,
+    feed: &Feed,
+    source: &Source,
+    options: ReadOptions,
+) -> Result<Option<Submitted>> {
+    let last = sqlx::query_scalar(
+        "select sha256 = $3 and refusal is null and (posted_through = row_count or (select state from runs where id = run_id) = 'running') is true
+         from imports where feed_id = $1 and account_id = $2 order by id desc limit 1",
+    );
+    match last.bind(feed.id).bind(feed.account_id).bind(source.sha256).fetch_optional(&mut *connection).await? {
+        Some(true) => Ok(None),
+        _ => submit(connection, origin, feed, source, options).await.map(Some),
+    }
+}
+
 /// Stages manual entries in this very transaction, so that the caller learns each one's fate. Posting is queued.
 pub async fn enter(
     connection: &mut PgConnection,
@@ -53,7 +74,9 @@ pub async fn enter(
 ) -> Result<(Submitted, IngestResult)> {
     let options = ReadOptions { partial: true, ..ReadOptions::default() };
     let context = feed.context(&mut *connection, options).await?;
-    let plan = plan::read(connectors, manual::ID, context, source.bytes.clone()).await?;
+    let is_manual = |own: &&Arc<dyn Connector>| own.manifest().inbound.transport == Transport::Manual;
+    let connector = connectors.get(&feed.connector).ok().filter(is_manual).map_or(manual::ID, |_| &feed.connector);
+    let plan = plan::read(connectors, connector, context, source.bytes.clone()).await?;
     let plan = plan.map_err(|refusal| invalid(refusal.code, refusal.to_string()))?;
     if plan.rows.len() > MAX_ENTRIES {
         return Err(
@@ -64,10 +87,12 @@ pub async fn enter(
     source.store(connection, feed.organization_id).await?;
     feed.lock_account(connection).await?;
     let plan = plan.decide(connection, feed).await?;
-    let new = NewImport::of(&source, manual::ID, options);
+    let new = NewImport::of(&source, connector, options);
     let post = Post { import: new.id, feed: feed.name.clone(), through: plan.rows.len().try_into()? };
     let submitted = new.insert(connection, origin, feed, &post).await?;
-    stage::write(connection, &plan, 0..plan.rows.len(), feed, submitted.import_id).await?;
+    let mut events = Publication::default();
+    stage::write(connection, &plan, 0..plan.rows.len(), feed, submitted.import_id, &mut events).await?;
+    events.publish(connection, feed.cause(origin)).await?;
     let import = imports::view(&mut *connection, None, submitted.import_id).await?;
     Ok((submitted, IngestResult::of(&results::all_rows(connection, &import).await?)))
 }
@@ -140,7 +165,7 @@ pub async fn reprocess(connection: &mut PgConnection, origin: &Origin, id: Uuid)
         return refuse("has no failed rows".into());
     }
     let import = Import::get(&mut *connection, id).await?;
-    let feed = feed::get(&mut *connection, import.feed_id).await?;
+    let feed = import.feed(&mut *connection).await?;
     if import.is_staged() && (import.unreadable == 0 || view.reprocessed_by.is_some()) {
         if let Some(again) = view.reprocessed_by.filter(|_| view.errors == i64::from(import.unreadable)) {
             return refuse(format!("was reprocessed as {again}"));

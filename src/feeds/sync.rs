@@ -3,17 +3,19 @@
 use std::{path::PathBuf, time::SystemTime};
 
 use anyhow::Result;
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
 use tokio::task::spawn_blocking;
 
 use super::{
-    Feed, Source, feed,
+    Feed, Poll, Source, feed,
+    fintoc::Link,
     inbox::{self, Readiness},
     submit::submit,
 };
 use crate::{
-    connectors::ReadOptions,
+    connectors::{ReadOptions, fintoc},
     declarations::Name,
     problem::invalid,
     queue::{self, Attempt, Job, NewJob, Outcome, Placement},
@@ -25,6 +27,9 @@ pub struct Sync {
     /// Left out, every feed that can be pulled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub feed: Option<Name>,
+    /// For Fintoc: read again from this day, if it is before the trailing window.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<NaiveDate>,
 }
 
 /// The result of one feed's sync.
@@ -51,26 +56,37 @@ impl Job for Sync {
     }
 
     async fn run(self, attempt: &Attempt, project: &PathBuf) -> Result<Outcome> {
-        let Some(name) = self.feed else { return sync_each(attempt).await };
+        let Some(name) = self.feed else { return sync_each(attempt, self.since).await };
         let feed = feed::named(&mut *attempt.pool().acquire().await?, attempt.origin.organization, &name).await?;
-        take_files(attempt, &feed, project.join(feed.pullable()?)).await
+        feed.pullable()?;
+        let pull = match feed.inbox() {
+            Some(folder) => return take_files(attempt, &feed, project.join(folder)).await,
+            None if feed.connector == fintoc::ID => {
+                NewJob::of(&Link { feed: feed.name, account: None, since: self.since }, &attempt.origin)?
+            }
+            None => NewJob::of(&Poll { feed: feed.name }, &attempt.origin)?,
+        };
+        // A job of its own, which waits for an API far longer than this one does for a folder.
+        let mut tx = attempt.pool().begin().await?;
+        queue::enqueue(&mut tx, &[NewJob { overrides: attempt.overrides.clone(), ..pull }]).await?;
+        attempt.commit(tx, Outcome::Done).await
     }
 }
 
 impl Feed {
-    /// Where a sync looks, or why this feed cannot be synced.
-    pub fn pullable(&self) -> Result<&str> {
+    /// Says why, if this feed cannot be synced.
+    pub fn pullable(&self) -> Result<()> {
         let message =
             || format!("the feed `{}` has nothing to pull from; give it `config: {{ inbox: FOLDER }}`", self.name);
-        self.inbox().ok_or_else(|| invalid("NOT_PULLABLE", message()))
+        if self.remote || self.inbox().is_some() { Ok(()) } else { Err(invalid("NOT_PULLABLE", message())) }
     }
 }
 
-async fn sync_each(attempt: &Attempt) -> Result<Outcome> {
+async fn sync_each(attempt: &Attempt, since: Option<NaiveDate>) -> Result<Outcome> {
     let mut tx = attempt.pool().begin().await?;
     let mut jobs = Vec::new();
     for feed in feed::all(&mut *tx, attempt.origin.organization).await?.iter().filter(|feed| feed.pullable().is_ok()) {
-        let sync = Sync { feed: Some(feed.name.parse().map_err(anyhow::Error::msg)?) };
+        let sync = Sync { feed: Some(feed.name.parse().map_err(anyhow::Error::msg)?), since };
         jobs.push(NewJob { overrides: attempt.overrides.clone(), ..NewJob::of(&sync, &attempt.origin)? });
     }
     queue::enqueue(&mut tx, &jobs).await?;

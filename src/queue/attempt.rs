@@ -13,7 +13,8 @@ use sqlx::PgPool;
 use uuid::Uuid;
 
 use super::{
-    Origin, Overrides, Policy, Queue,
+    Job, Origin, Overrides, Policy, Queue,
+    inspect::Selection,
     settle::{Settlement, Verdict},
 };
 use crate::db::Tx;
@@ -112,6 +113,26 @@ impl Attempt {
             .await?;
         ensure!(held.rows_affected() == 1, LEASE_LOST);
         Ok(tx.commit().await?)
+    }
+
+    /// Marks as dealt with the feed's failed jobs of this kind whose work this attempt has done.
+    pub async fn dismiss_failures<J: Job>(
+        &self,
+        tx: &mut Tx,
+        feed: &str,
+        is_covered: impl Fn(J) -> bool,
+    ) -> Result<()> {
+        let failed = sqlx::query_as(
+            "select id, args from finished_jobs where state = 'failed' and organization_id = $1 and kind = $2 and feed = $3",
+        );
+        let failed: Vec<(Uuid, Vec<u8>)> =
+            failed.bind(self.origin.organization).bind(J::KIND).bind(feed).fetch_all(&mut **tx).await?;
+        let covered = failed.into_iter().filter(|(_, args)| serde_json::from_slice(args).is_ok_and(&is_covered));
+        let ids: Vec<Uuid> = covered.map(|(id, _)| id).collect();
+        if !ids.is_empty() {
+            self.queue.cancel(tx, &Selection { ids: Some(ids), ..Selection::default() }).await?;
+        }
+        Ok(())
     }
 
     pub(super) fn log(&self, verdict: &Verdict) {

@@ -30,6 +30,7 @@ pub use settings::{
     AccountKind, Column, Conventions, DateOrder, DecimalMark, Direction, Profile, Recognize, Role, Settings, Sign,
 };
 use source::Source;
+pub use source::text;
 pub use statement::{Movement, Reading, Row, StatedBalance, Statement};
 
 use crate::money::Currency;
@@ -78,4 +79,19 @@ pub fn read(bytes: &[u8], options: &Options<'_>) -> Result<Statement, Refusal> {
             table::read(vec![grid], format, profile, options)
         }
     }
+}
+
+pub fn parse_amount(text: &str, mark: DecimalMark) -> Option<rust_decimal::Decimal> {
+    amounts::parse(text, mark).map(amounts::Written::signed)
+}
+
+/// The cells of delimited text, each row with its line, for those who read them in their own way.
+pub fn delimited_rows(bytes: &[u8]) -> Result<Vec<(u32, Vec<String>)>, Refusal> {
+    let Source::Text(text) = source::identify(bytes)? else {
+        return Err(Refusal::new("UNSUPPORTED_FORMAT", "this feed reads CSV; save the file as that"));
+    };
+    Ok(delimited::split(&text)?
+        .rows()
+        .map(|row| (row.line, row.raw().map(|cell| cell.trim().to_owned()).collect()))
+        .collect())
 }

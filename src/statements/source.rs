@@ -29,7 +29,7 @@ pub fn identify(bytes: &[u8]) -> Result<Source<'_>, Refusal> {
         [0xd0, 0xcf, 0x11, 0xe0, ..] => return Ok(Source::Xls),
         _ => {}
     }
-    let text = encoding_of(bytes).decode(bytes).0;
+    let text = text(bytes);
     let start = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\0');
     let head = start[..start.floor_char_boundary(HEAD_BYTES)].to_ascii_lowercase();
     let has = |marks: &[&str]| marks.iter().any(|mark| head.contains(mark));
@@ -54,6 +54,10 @@ pub fn identify(bytes: &[u8]) -> Result<Source<'_>, Refusal> {
     } else {
         Ok(Source::Text(text))
     }
+}
+
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_of(bytes).decode(bytes).0
 }
 
 /// `decode` lets a byte-order mark override this.

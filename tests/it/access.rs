@@ -53,6 +53,12 @@ async fn every_route_is_closed_to_no_key_to_a_viewers_writes_and_to_another_orga
     for (template, item) in document["paths"].as_object().unwrap() {
         let segments: Vec<&str> = template.split('/').collect();
         let named = |index: usize| segments[index].starts_with('{').then(|| segments[index - 1]);
+        if template.starts_with("/api/v1/hooks/") {
+            // They take a signature, and no key stands in for it.
+            let path = template.replace("{organization}", "acme").replace(['{', '}'], "");
+            viewer.post(&path.replace("feed", "bank"), json!({})).await.problem(401, "UNAUTHORIZED");
+            continue;
+        }
         let filled = (0..segments.len()).map(|index| named(index).map_or(segments[index], |thing| &things[thing]));
         let path = filled.collect::<Vec<_>>().join("/");
         for (method, operation) in item.as_object().unwrap() {

@@ -2,10 +2,12 @@
 
 mod access;
 mod api;
+mod connectors;
 mod declarations;
 mod demo;
 mod events;
 mod faults;
+mod fintoc;
 mod fleet;
 mod importing;
 mod journal;
@@ -14,6 +16,7 @@ mod layouts;
 mod outside_tools;
 mod overlap;
 mod pipelines;
+mod polling;
 mod private_database;
 mod queue;
 mod reader;

@@ -51,10 +51,11 @@ async fn put_feed(
     JsonBody(settings, write): JsonBody<FeedDeclaration>,
 ) -> ApiResult {
     let (name, project) = (name.parse().map_err(|message| Fault::at("name", message))?, &caller.api.project);
-    settings.check(&project.connectors, Authority::Api)?;
+    let authority = if caller.key.organization_id.is_some() { Authority::Admin } else { Authority::Service };
+    settings.check(&project.connectors, authority)?;
     let organization = caller.organization().await?;
     let mut tx = write.begin(&caller).await?;
-    let feed = feeds::put(&mut tx, &project.vault, organization, &name, &settings, Authority::Api).await?;
+    let feed = feeds::put(&mut tx, &project.gateway(), organization, &name, &settings, authority).await?;
     let view = feeds::view(&mut *tx, &feed).await?;
     tx.reply(StatusCode::OK, view).await
 }
@@ -119,7 +120,7 @@ async fn upload_file(
     Upload(mut source, write): Upload,
 ) -> ApiResult {
     let feed = caller.feed(&name).await?;
-    let options = ReadOptions { partial: asked.partial, ignore_balances: asked.ignore_balances };
+    let options = ReadOptions { partial: asked.partial, ignore_balances: asked.ignore_balances, backfill: false };
     asked.name.inspect(|name| source.rename(name));
     if asked.dry_run {
         return Ok(
@@ -163,7 +164,7 @@ struct SyncStarted {
 async fn sync_feed(caller: Member, Path(name): Path<Name>, JsonBody(_, write): NoBody) -> ApiResult {
     let feed = caller.feed(&name).await?;
     feed.pullable()?;
-    let pipeline = Pipeline::of_one("sync", &feeds::Sync { feed: Some(name) })?;
+    let pipeline = Pipeline::of_one("sync", &feeds::Sync { feed: Some(name), since: None })?;
     let mut tx = write.begin(&caller).await?;
     let run_id = runs::start(&mut tx, &pipeline, &caller.origin_in(feed.organization_id)).await?;
     tx.reply(StatusCode::ACCEPTED, SyncStarted { run_id }).await

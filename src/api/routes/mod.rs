@@ -2,6 +2,7 @@
 
 mod events;
 mod feeds;
+mod hooks;
 mod imports;
 mod jobs;
 mod keys;
@@ -44,6 +45,7 @@ pub fn all() -> OpenApiRouter<Api> {
         organizations::routes(),
         keys::routes(),
         feeds::routes(),
+        hooks::routes(),
         imports::routes(),
         reviews::routes(),
         ledger::routes(),

@@ -37,8 +37,8 @@ async fn put_organization(
     JsonBody(declaration, write): JsonBody<OrganizationDeclaration>,
 ) -> ApiResult {
     let (name, project) = (name.parse().map_err(|message| Fault::at("name", message))?, &caller.api.project);
-    declaration.faults(&project.connectors, Authority::Api).into_iter().next().map_or(Ok(()), Err)?;
+    declaration.faults(&project.connectors, Authority::Service).into_iter().next().map_or(Ok(()), Err)?;
     let mut tx = write.begin(&caller).await?;
-    let organization = declaration.store(&mut tx, &project.vault, &name, Authority::Api).await?;
+    let organization = declaration.store(&mut tx, &project.gateway(), &name, Authority::Service).await?;
     tx.reply(StatusCode::OK, organization).await
 }

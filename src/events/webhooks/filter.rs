@@ -4,7 +4,7 @@ const MAX_PATTERNS: usize = 100;
 const MAX_PATTERN_CHARS: usize = 100;
 
 /// The types of the protocol and our own. Connectors may declare others.
-const KNOWN_TYPES: [&str; 14] = [
+pub const KNOWN_TYPES: [&str; 15] = [
     "analysis.anomaly.detected",
     "analysis.recurrence.detected",
     "analysis.recurrence.missed",
@@ -19,6 +19,7 @@ const KNOWN_TYPES: [&str; 14] = [
     "ledger.entry.voided",
     "process.incident.raised",
     "process.instance.ended",
+    "webhook.ping",
 ];
 
 /// A pattern is a type, or the start of one followed by `*`.

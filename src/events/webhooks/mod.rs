@@ -14,6 +14,7 @@ pub use deliver::{Courier, Deliver};
 pub use deliveries::Ping;
 pub use dispatch::Dispatch;
 pub(super) use dispatch::fan_out;
+pub use filter::KNOWN_TYPES;
 pub use settings::{Format, Settings};
 
 use super::{Event, JobFailed};

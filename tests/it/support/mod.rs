@@ -1,5 +1,6 @@
 //! A project folder with a database, and the real binary to run in it.
 
+pub mod fintoc;
 pub mod http;
 mod process;
 pub mod statement;
@@ -244,4 +245,20 @@ pub fn pick(object: &Value, keys: &str) -> Value {
 #[track_caller]
 pub fn assert_has(text: &str, expected: &str) {
     assert!(text.contains(expected), "expected {expected:?} in:\n{text}");
+}
+
+impl Site {
+    /// The events whose types start like this, each with its `eventType`, `data` and `backfill`, in order.
+    pub async fn events(&self, start: &str) -> Vec<Value> {
+        let rows: Vec<(bool, String)> =
+            sqlx::query_as("select backfill, lines from event_blocks order by organization_id, first_sequence")
+                .fetch_all(self.pool())
+                .await
+                .unwrap();
+        let lines = rows.iter().flat_map(|(backfill, lines)| {
+            lines.lines().map(move |line| (backfill, line.splitn(3, ' ').collect::<Vec<_>>()))
+        });
+        let event = |(backfill, parts): (&bool, Vec<&str>)| serde_json::json!({ "eventType": parts[1], "data": parts[2].parse::<Value>().unwrap(), "backfill": backfill });
+        lines.filter(|(_, parts)| parts[1].starts_with(start)).map(event).collect()
+    }
 }

@@ -1,0 +1,1 @@
+verify: { by: hmac, header: X-Shop-Signature, prefix: "sha256=" }

@@ -1,0 +1,6 @@
+kind: fintoc.link
+timeout: 5m
+concurrency: 8
+# About a day in all.
+retry: { attempts: 25, first: 1s, factor: 2, max: 2h }
+retention: 30d

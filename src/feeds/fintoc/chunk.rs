@@ -1,0 +1,188 @@
+//! `fintoc.chunk`: reads up to three months of one account, and imports what is new or has changed.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+use serde_json::{
+    json,
+    value::{RawValue, to_raw_value},
+};
+use sqlx::FromRow;
+use uuid::Uuid;
+
+use super::{
+    api::Api,
+    walk::{Span, Walk},
+};
+use crate::{
+    access::organizations,
+    connectors::{ReadOptions, fintoc, listed::Item},
+    feeds::{
+        Feed, Source, feed, identity,
+        remote::{Gateway, trouble},
+        submit,
+    },
+    money::Currency,
+    queue::{Attempt, Job, Outcome, Placement},
+};
+
+/// Any more that are missing are looked for by the next sync.
+const MAX_LOOKUPS: usize = 500;
+
+#[derive(Serialize, Deserialize, FromRow)]
+pub struct Chunk {
+    pub id: Uuid,
+    pub feed: String,
+    pub account: Uuid,
+    pub since: NaiveDate,
+    pub until: Option<NaiveDate>,
+    pub backfill: bool,
+}
+
+#[derive(FromRow)]
+struct Known {
+    source_id: String,
+    digest: Option<i64>,
+    retired: bool,
+    missed: bool,
+}
+
+/// The part of a walk that is worth an import.
+#[derive(Default)]
+struct News {
+    rows: Vec<Box<RawValue>>,
+    /// Some row would do more than wait.
+    has_effect: bool,
+    pending: i32,
+    first_pending: Option<NaiveDate>,
+}
+
+impl Job for Chunk {
+    const KIND: &str = "fintoc.chunk";
+    type Needs = Gateway;
+
+    /// One at a time for each account, so that an older reading is never imported after a newer one.
+    fn placement(&self) -> Placement {
+        Placement { key: Some(format!("fintoc {}", self.account)), feed: Some(self.feed.clone()), lane: None }
+    }
+
+    async fn run(self, attempt: &Attempt, gateway: &Gateway) -> Result<Outcome> {
+        let due = sqlx::query_as(
+            "select feed_id, remote_id, currency from fintoc_chunks join link_accounts using (feed_id, account_id) where id = $1",
+        );
+        let Some((feed, remote_id, currency)): Option<(i64, String, Currency)> =
+            due.bind(self.id).fetch_optional(attempt.pool()).await?
+        else {
+            return Ok(Outcome::Done);
+        };
+        let feed = feed::filling(attempt.pool(), feed, self.account).await?;
+        let api = Api(gateway.open(attempt.pool(), &feed)?);
+        trouble::settle(attempt, &feed, self.read(attempt, &api, &feed, &remote_id, currency).await).await
+    }
+}
+
+impl Chunk {
+    async fn read(
+        &self,
+        attempt: &Attempt,
+        api: &Api<'_>,
+        feed: &Feed,
+        remote_id: &str,
+        currency: Currency,
+    ) -> Result<Outcome> {
+        let today = organizations::get(attempt.pool(), feed.organization_id).await?.today();
+        let Walk { mut rows, short_day, .. } =
+            Walk::of(api, remote_id, Span { since: self.since, until: self.until }, today).await?;
+        let known = self.known(attempt, feed, &rows).await?;
+        let is_missing = |one: &&Known| {
+            short_day.is_none() && one.digest.is_some() && !one.retired && !rows.contains_key(&one.source_id)
+        };
+        let missing: Vec<&Known> = known.values().filter(is_missing).collect();
+        let found_again = known.values().filter(|one| one.missed && rows.contains_key(&one.source_id));
+        let mut marks: Vec<(&str, bool)> = found_again.map(|one| (&*one.source_id, false)).collect();
+        // Its date may have been changed to another chunk's. Only two syncs in a row that find it nowhere remove it.
+        for Known { source_id, missed, .. } in missing.into_iter().take(MAX_LOOKUPS) {
+            let found = api.one::<Box<RawValue>>(&["accounts", remote_id, "movements", source_id]).await?;
+            marks.push((source_id, found.is_none() && !missed));
+            let removal =
+                missed.then(|| to_raw_value(&json!({ "id": source_id, "status": fintoc::REMOVED }))).transpose()?;
+            rows.extend(found.or(removal).map(|row| (source_id.clone(), row)));
+        }
+        attempt.report(&json!({ "movements": rows.len() }))?;
+        let news = News::among(rows, &known, currency, today);
+
+        let mut tx = attempt.pool().begin().await?;
+        if !marks.is_empty() {
+            feed.lock_account(&mut tx).await?;
+            let (ids, missed): (Vec<&str>, Vec<bool>) = marks.into_iter().unzip();
+            let statement =
+                "update source_ids set missed = mark.missed from unnest($3::text[], $4::bool[]) as mark (id, missed)
+                             where feed_id = $1 and account_id = $2 and source_id = mark.id";
+            sqlx::query(statement).bind(feed.id).bind(feed.account_id).bind(ids).bind(missed).execute(&mut *tx).await?;
+        }
+        if news.has_effect {
+            let source = Source::new(&format!("{} from {}", feed.account, self.since), serde_json::to_vec(&news.rows)?);
+            let options = ReadOptions { backfill: self.backfill, ..ReadOptions::default() };
+            submit::unless_repeated(&mut tx, &attempt.origin, feed, &source, options).await?;
+        }
+        if let Some(day) = short_day {
+            let error = format!("Fintoc counts more movements on {day} than its pages show");
+            return attempt.commit(tx, Outcome::Retry { error, not_before: None }).await;
+        }
+        let finish =
+            sqlx::query("update fintoc_chunks set done_at = now(), pending = $2, first_pending = $3 where id = $1");
+        finish.bind(self.id).bind(news.pending).bind(news.first_pending).execute(&mut *tx).await?;
+        attempt.dismiss_failures(&mut tx, &self.feed, |failed: Self| failed.id == self.id).await?;
+        attempt.commit(tx, Outcome::Done).await
+    }
+
+    /// The ids that we have in this span, or that the walk showed.
+    async fn known(
+        &self,
+        attempt: &Attempt,
+        feed: &Feed,
+        rows: &BTreeMap<String, Box<RawValue>>,
+    ) -> Result<HashMap<String, Known>> {
+        let known = sqlx::query_as(
+            "select source_id, digest, retired, missed from source_ids where feed_id = $1 and account_id = $2
+               and (post_date >= $3 and post_date < coalesce($4, 'infinity') or source_id in (select unnest($5::text[])))",
+        );
+        let ids: Vec<&str> = rows.keys().map(String::as_str).filter(|id| !id.contains('\0')).collect();
+        let known =
+            known.bind(feed.id).bind(feed.account_id).bind(self.since).bind(self.until).bind(ids).persistent(false);
+        Ok(known.fetch_all(attempt.pool()).await?.into_iter().map(|one: Known| (one.source_id.clone(), one)).collect())
+    }
+}
+
+impl News {
+    fn among(
+        rows: BTreeMap<String, Box<RawValue>>,
+        known: &HashMap<String, Known>,
+        currency: Currency,
+        today: NaiveDate,
+    ) -> Self {
+        let mut news = Self::default();
+        for (id, row) in rows {
+            let live = known.get(&id).filter(|one| one.digest.is_some());
+            match fintoc::item(&row, currency, today) {
+                Item::Movement(movement) if movement.pending => {
+                    news.pending += 1;
+                    news.first_pending = news.first_pending.into_iter().chain(movement.post_date).min();
+                }
+                Item::Movement(movement)
+                    if live.is_some_and(|one| {
+                        !one.retired && one.digest == Some(identity::digest(&movement.borrowed()))
+                    }) =>
+                {
+                    continue;
+                }
+                Item::Withdrawal { .. } if live.is_none() => {}
+                _ => news.has_effect = true,
+            }
+            news.rows.push(row);
+        }
+        news
+    }
+}

@@ -1,0 +1,233 @@
+//! `feed.poll`: walks the pages of a connector's API. Each batch of records commits with the place that it reached.
+
+use std::{cmp::Ordering, collections::HashSet};
+
+use anyhow::Result;
+use chrono::DateTime;
+use indexmap::IndexMap;
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+use sha2::{Digest, Sha256};
+
+use super::{Gateway, Remote, next_link, oauth::Tokens, request, trouble, trouble::Trouble};
+use crate::{
+    connectors::{
+        Connector, ReadOptions,
+        script::records,
+        transport::{self, Declaration, Paging, as_text, at},
+    },
+    db::Tx,
+    feeds::{BATCH_ROWS, Feed, Source, feed, submit},
+    outbound::Reply,
+    problem::invalid,
+    queue::{Attempt, Job, Outcome, Placement},
+};
+
+const PURPOSE: &str = " cursor";
+const BATCH_BYTES: usize = 8 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub struct Poll {
+    pub feed: String,
+}
+
+/// Sealed when stored, since a page's URL may hold a token.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Cursor {
+    /// Of the settings that it is good for.
+    fingerprint: [u8; 32],
+    /// What this walk asks from.
+    since: Option<Value>,
+    /// What the next walk will ask from, once this one has ended.
+    reached: Option<Value>,
+    /// A URL, a page number or the API's cursor.
+    next_page: Option<Value>,
+}
+
+struct Walk<'a> {
+    attempt: &'a Attempt,
+    feed: &'a Feed,
+    remote: Remote<'a>,
+    connector: &'a dyn Connector,
+    declared: &'a Declaration,
+    request: &'a transport::Request,
+    tokens: Option<Tokens<'a>>,
+    cursor: Cursor,
+    records: Vec<Box<RawValue>>,
+    /// Of the pages' bodies: an API that ignores the paging would go round for ever.
+    seen: HashSet<[u8; 32]>,
+}
+
+impl Job for Poll {
+    const KIND: &str = "feed.poll";
+    type Needs = Gateway;
+
+    fn placement(&self) -> Placement {
+        Placement { key: Some(format!("pull {}", self.feed)), feed: Some(self.feed.clone()), lane: None }
+    }
+
+    async fn run(self, attempt: &Attempt, gateway: &Gateway) -> Result<Outcome> {
+        let feed = feed::named(&mut *attempt.pool().acquire().await?, attempt.origin.organization, &self.feed).await?;
+        trouble::settle(attempt, &feed, Walk::resume(attempt, gateway, &feed)?.run().await).await
+    }
+}
+
+impl<'a> Walk<'a> {
+    fn resume(attempt: &'a Attempt, gateway: &'a Gateway, feed: &'a Feed) -> Result<Self> {
+        let remote = gateway.open(attempt.pool(), feed)?;
+        let connector = &**gateway.connectors.get(&feed.connector).map_err(anyhow::Error::msg)?;
+        let polled = connector.transport().and_then(|declared| Some((declared, declared.request.as_ref()?)));
+        let (declared, request) =
+            polled.ok_or_else(|| invalid("NOT_PULLABLE", "the feed's connector is no longer polled"))?;
+        let settings = serde_json::to_vec(&(&feed.connector, remote.base.as_str(), &feed.config, &remote.credentials))?;
+        let fingerprint = gateway.vault.fingerprint(&settings);
+        let opened =
+            feed.sealed_cursor.as_ref().map(|sealed| gateway.vault.open(&feed.purpose(PURPOSE), sealed)).transpose()?;
+        let cursor = opened.map(|json| serde_json::from_slice::<Cursor>(&json)).transpose()?;
+        let mut cursor = cursor
+            .filter(|cursor| cursor.fingerprint == fingerprint)
+            .unwrap_or(Cursor { fingerprint, ..Cursor::default() });
+        // A page's place may have expired since an earlier job gave up.
+        cursor.next_page.take_if(|_| attempt.number == 1);
+        let tokens = declared.oauth2.as_ref().map(|oauth| Tokens::load(&remote, feed, oauth)).transpose()?;
+        Ok(Self {
+            attempt,
+            feed,
+            remote,
+            connector,
+            declared,
+            request,
+            tokens,
+            cursor,
+            records: Vec::new(),
+            seen: HashSet::new(),
+        })
+    }
+
+    async fn run(mut self) -> Result<Outcome> {
+        let mut bytes = 0;
+        loop {
+            let fetched = self.fetch().await.and_then(|reply| self.take(&reply).map(|()| reply.body.len()));
+            bytes += fetched.as_ref().unwrap_or(&0);
+            if fetched.is_ok() && self.cursor.next_page.is_none() {
+                self.cursor.since = self.cursor.reached.clone();
+                let mut tx = self.store().await?;
+                trouble::mark_synced(&mut tx, self.feed).await?;
+                self.attempt.dismiss_failures(&mut tx, &self.feed.name, |_: Poll| true).await?;
+                return self.attempt.commit(tx, Outcome::Done).await;
+            }
+            if fetched.is_err() || self.records.len() >= BATCH_ROWS || bytes >= BATCH_BYTES {
+                self.attempt.checkpoint(self.store().await?).await?;
+                bytes = fetched.map(|_| 0)?;
+            }
+        }
+    }
+
+    async fn fetch(&mut self) -> Result<Reply> {
+        let mut was_refused = false;
+        loop {
+            let token = match &mut self.tokens {
+                Some(tokens) => Some(tokens.access(&self.remote, was_refused).await?),
+                None => None,
+            };
+            let mut request = self.next_request()?;
+            let token = token.as_ref().map(|token| token.0.as_str());
+            request::authenticate(&mut request, &self.remote, self.connector, &self.declared.auth, token)?;
+            let reply = self.remote.send(request).await?;
+            let told = || self.remote.describe(&reply).replace(token.unwrap_or("[secret]"), "[secret]");
+            match reply.status.as_u16() {
+                200..300 => return Ok(reply),
+                401 if token.is_some() && !was_refused => was_refused = true,
+                401 | 403 => {
+                    let message = format!("the API refused the feed's credentials; renew them ({})", told());
+                    return Err(Trouble::attention("INVALID_CREDENTIALS", message).into());
+                }
+                _ => return Err(invalid("REQUEST_REFUSED", told())),
+            }
+        }
+    }
+
+    fn next_request(&self) -> Result<reqwest::Request> {
+        let Cursor { since, next_page, .. } = &self.cursor;
+        let mut parameters = IndexMap::new();
+        if let Some(incremental) = &self.declared.incremental {
+            parameters.extend(
+                since.clone().or(incremental.start.clone()).map(|since| (incremental.parameter.clone(), since)),
+            );
+        }
+        match &self.declared.paging {
+            Some(Paging::Page { parameter, first }) => {
+                parameters.insert(parameter.clone(), next_page.clone().unwrap_or(first.unwrap_or(1).into()));
+            }
+            Some(Paging::Cursor { parameter, .. }) => {
+                parameters.extend(next_page.clone().map(|next| (parameter.clone(), next)))
+            }
+            Some(Paging::Link { .. }) | None => {}
+        }
+        let mut request = request::build(&self.remote, self.feed, self.request, parameters)?;
+        if let (Some(Paging::Link { .. }), Some(link)) = (&self.declared.paging, next_page) {
+            *request.url_mut() = request.url().join(&as_text(link))?;
+        }
+        Ok(request)
+    }
+
+    /// Keeps a page's records, and moves the cursor past it.
+    fn take(&mut self, reply: &Reply) -> Result<()> {
+        let unreadable = |cause: String| Trouble::later(format!("the reply cannot be read: {cause}"));
+        let records = records::of_json(&reply.body, self.declared.records.as_deref()).map_err(unreadable)?;
+        let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+        let found = |path: &str| at(&body, path).filter(|value| *value != "" && *value != false).cloned();
+        if !self.seen.insert(Sha256::digest(&reply.body).into()) && !records.is_empty() {
+            return Err(invalid("PAGING_LOOP", "the API gave the same page twice; check `paging` in transport.yaml"));
+        }
+        let next_page = match &self.declared.paging {
+            None => None,
+            Some(Paging::Link { from: None }) => next_link(reply).map(Value::from),
+            Some(Paging::Link { from: Some(from) } | Paging::Cursor { from, .. }) => found(from),
+            Some(Paging::Page { first, .. }) => {
+                let this = self.cursor.next_page.as_ref().and_then(Value::as_u64).or(*first).unwrap_or(1);
+                (!records.is_empty()).then(|| (this + 1).into())
+            }
+        };
+        self.cursor.next_page = next_page.filter(|next| Some(next) != self.cursor.next_page.as_ref());
+        if let Some(incremental) = &self.declared.incremental {
+            let reached = self.cursor.reached.take();
+            self.cursor.reached = match &incremental.field {
+                None => incremental.from.as_deref().and_then(found).or(reached),
+                Some(field) => {
+                    let list = self.declared.records.as_deref().and_then(|path| at(&body, path)).unwrap_or(&body);
+                    let values = list.as_array().into_iter().flatten().filter_map(|record| at(record, field));
+                    values.chain(&reached).max_by(|a, b| compare(a, b)).cloned()
+                }
+            };
+        }
+        self.records.extend(records);
+        Ok(())
+    }
+
+    async fn store(&mut self) -> Result<Tx> {
+        let mut tx = self.attempt.pool().begin().await?;
+        let records = std::mem::take(&mut self.records);
+        if !records.is_empty() {
+            let source = Source::new("poll", serde_json::to_vec(&records)?);
+            submit::unless_repeated(&mut tx, &self.attempt.origin, self.feed, &source, ReadOptions::default()).await?;
+        }
+        let sealed = self.remote.gateway.vault.seal(&self.feed.purpose(PURPOSE), &serde_json::to_vec(&self.cursor)?)?;
+        sqlx::query("update feeds set sealed_cursor = $2 where id = $1")
+            .bind(self.feed.id)
+            .bind(sealed)
+            .execute(&mut *tx)
+            .await?;
+        Ok(tx)
+    }
+}
+
+/// As numbers, as moments, or else as text.
+fn compare(a: &Value, b: &Value) -> Ordering {
+    let key = |value: &Value| {
+        let text = as_text(value);
+        (text.parse::<Decimal>().ok(), DateTime::parse_from_rfc3339(&text).ok(), text)
+    };
+    key(a).cmp(&key(b))
+}

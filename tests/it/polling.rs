@@ -1,0 +1,143 @@
+//! Users' own connectors that poll an API.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+};
+
+use axum::{Json, http::StatusCode, response::IntoResponse};
+use serde_json::{Value, json};
+
+use crate::{
+    connectors::TO_MOVEMENT,
+    support::{
+        Site, assert_has,
+        http::{Received, Receiver},
+    },
+};
+
+fn query(request: &Received) -> HashMap<String, String> {
+    serde_urlencoded::from_str(request.uri.query().unwrap_or("")).unwrap()
+}
+
+/// Records 1 to `count`, two to a page, by every way of paging at once.
+fn page(request: &Received, count: usize) -> axum::response::Response {
+    let number = |key: &str| query(request).get(key).map(|number| number.parse::<usize>().unwrap());
+    let (since, page) = (number("since").unwrap_or(0), number("page").unwrap_or(1));
+    let records: Vec<Value> =
+        (since + 1..=count).skip((page - 1) * 2).take(2).map(|id| json!({ "id": id, "amount": id })).collect();
+    let next = (since + page * 2 < count).then_some(page + 1);
+    let link = next.map(|next| [("link", format!("<?since={since}&page={next}>; rel=\"next\""))]);
+    (link, Json(json!({ "result": { "items": records }, "next": next }))).into_response()
+}
+
+fn declared(url: &str, more: Value) -> Value {
+    let mut declared = json!({
+        "base_url": url, "request": { "path": "/shops/{config.shop}/sales" }, "records": "result.items",
+        "incremental": { "parameter": "since", "field": "id" },
+    });
+    declared.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    declared
+}
+
+async fn site(auth: &str, declared: &Value, credentials: Value) -> Site {
+    let site = Site::new("").await;
+    let feed = json!({ "config": { "shop": "a/b" }, "credentials": credentials });
+    site.own_connector(["api_poll", auth], declared, &format!("return {TO_MOVEMENT}"), feed);
+    site
+}
+
+#[tokio::test]
+async fn each_way_of_paging_and_of_sending_a_key_reads_everything_once_and_then_only_what_is_new() {
+    let ways = [
+        ("api_key", json!({ "paging": { "by": "link" } }), "Bearer shh||"),
+        ("api_key", json!({ "paging": { "by": "page", "parameter": "page" }, "auth": { "header": "X-Key" } }), "|shh|"),
+        ("link_token", json!({ "paging": { "by": "cursor", "parameter": "page", "from": "next" } }), "||shh"),
+        ("none", json!({ "paging": { "by": "link" } }), "||"),
+    ];
+    for (auth, more, sent) in ways {
+        let count = Arc::new(AtomicUsize::new(11));
+        let held = count.clone();
+        let api = Receiver::start(move |request| std::future::ready(page(&request, held.load(SeqCst)))).await;
+        let site = site(auth, &declared(&api.url, more), json!({ "apiKey": "shh", "linkToken": "shh" })).await;
+        site.ok("feeds sync bank").await;
+        count.store(12, SeqCst);
+        site.ok("feeds sync bank").await;
+        assert_eq!(
+            (site.balance("assets:bank:bank").await, site.json("feeds show bank").await["duplicates"].clone()),
+            ("78".into(), json!(0))
+        );
+        for request in api.received() {
+            let token = query(&request).remove("link_token").unwrap_or_default();
+            assert_eq!(format!("{}|{}|{token}", request.header("authorization"), request.header("x-key")), sent);
+            assert_eq!(request.uri.path(), "/shops/a%2Fb/sales");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_walk_that_breaks_keeps_its_pages_and_goes_on_from_them() {
+    let api = Receiver::start(async |request| match request.number {
+        2..5 => StatusCode::BAD_GATEWAY.into_response(),
+        _ => page(&request, 7),
+    });
+    let api = api.await;
+    let site = site("none", &declared(&api.url, json!({ "paging": { "by": "link" } })), Value::Null).await;
+    site.ok("feeds sync bank").await;
+    let pages: Vec<String> =
+        api.received().iter().map(|request| query(request).remove("page").unwrap_or_default()).collect();
+    assert_eq!((pages.join(","), site.balance("assets:bank:bank").await), (",2,3,3,3,3,4".into(), "28".into()));
+}
+
+#[tokio::test]
+async fn the_key_is_not_sent_where_a_link_to_another_origin_leads() {
+    let other = Receiver::start(async |_| ()).await;
+    let link = format!("<{}/steal>; rel=next", other.url);
+    let api = Receiver::start(move |_| std::future::ready(([("link", link.clone())], "[]"))).await;
+    let site =
+        site("api_key", &declared(&api.url, json!({ "paging": { "by": "link" } })), json!({ "apiKey": "shh" })).await;
+    assert_has(&site.refused("feeds sync bank").await, "another origin");
+    assert!(other.received().is_empty());
+}
+
+#[tokio::test]
+async fn oauth2_tokens_are_kept_renewed_when_refused_and_follow_a_rotating_refresh_token() {
+    for refresh in [None, Some("refresh-0")] {
+        let valid = Arc::new(AtomicUsize::new(0));
+        let issued = valid.clone();
+        let api = Receiver::start(move |request| {
+            std::future::ready(match request.uri.path() {
+                "/token" if request.header("authorization") == "Basic aWQ6c2ho" => {
+                    let number = issued.fetch_add(1, SeqCst) + 1;
+                    let (access, refresh) = (format!("access-{number}"), format!("refresh-{number}"));
+                    Json(json!({ "access_token": access, "expires_in": 3600, "refresh_token": refresh }))
+                        .into_response()
+                }
+                _ if request.header("authorization") == format!("Bearer access-{}", issued.load(SeqCst)) => {
+                    page(&request, 2)
+                }
+                _ => StatusCode::UNAUTHORIZED.into_response(),
+            })
+        });
+        let api = api.await;
+        let mut credentials = json!({ "clientId": "id", "clientSecret": "shh" });
+        refresh.inspect(|token| credentials["refreshToken"] = (*token).into());
+        let site =
+            site("oauth2", &declared(&api.url, json!({ "oauth2": { "token_url": "/token" } })), credentials).await;
+        for revoked in [0, 0, 1] {
+            valid.fetch_add(revoked, SeqCst);
+            site.ok("feeds sync bank").await;
+        }
+        let grants: Vec<_> =
+            api.received().into_iter().filter(|request| request.uri == "/token").map(|request| request.body).collect();
+        let expected = [0, 1].map(|number| match refresh {
+            Some(_) => format!("grant_type=refresh_token&refresh_token=refresh-{number}"),
+            None => "grant_type=client_credentials".into(),
+        });
+        assert_eq!(grants, expected);
+        assert!(!site.everything_stored().await.contains("access-"));
+    }
+}
