@@ -6,6 +6,8 @@ create table organizations (
     sees_all_events boolean not null,
     -- Declared in pipelines.yaml, and so read-only everywhere else.
     declared boolean not null,
+    -- Its keys, schedules and incoming webhooks are stopped.
+    suspended_at timestamptz,
     created_at timestamptz not null default now()
 );
 create index on organizations (id) where sees_all_events;

@@ -4,14 +4,45 @@
 create table ledgers (
     organization_id bigint primary key references organizations,
     last_entry bigint not null default 0,
-    last_entry_with_lines bigint not null default 0
+    last_entry_with_lines bigint not null default 0,
+    -- No figure up to this day may change.
+    closed_through date
 );
+
+create table closings (
+    organization_id bigint not null references organizations,
+    closed_through date,
+    previously date,
+    reason text,
+    changed_by text,
+    changed_at timestamptz not null default clock_timestamp()
+);
+create index on closings (organization_id, changed_at);
+
+-- Entries that have no number yet, as the API shows them.
+create table drafts (id uuid primary key, organization_id bigint not null references organizations, entry jsonb not null);
+create index on drafts (organization_id, id);
+
+-- The files that `ledger.export` jobs made.
+create table export_chunks (
+    organization_id bigint not null references organizations,
+    job_id uuid not null,
+    start bigint not null,
+    bytes bytea not null,
+    created_at timestamptz not null default now(),
+    primary key (organization_id, job_id, start)
+);
+
+-- For searching. The same in any database locale.
+create function folded(text) returns text language sql immutable
+    return lower(translate($1, 'ÁÀÂÃÄÉÈÊËÍÌÎÏÓÒÔÕÖÚÙÛÜÑÇáàâãäéèêëíìîïóòôõöúùûüñç', 'aaaaaeeeeiiiiooooouuuuncaaaaaeeeeiiiiooooouuuunc'));
 
 create table accounts (
     id uuid primary key,
     organization_id bigint not null references organizations,
     name text collate "C" not null,
     nature text not null check (nature in ('debit_normal', 'credit_normal')),
+    class text not null check (class in ('asset', 'liability', 'equity', 'income', 'expense')),
     -- Null for an account that takes any currency, such as a category.
     currency text,
     unique (organization_id, name),
@@ -29,8 +60,12 @@ create table journal_entries (
     source_type text not null,
     description text not null,
     counterparty text,
+    -- Its own date, if that was in a closed period.
+    original_date date,
+    created_by text,
     primary key (organization_id, number)
 );
+create index on journal_entries (source_ref) where source_type = 'reclassification';
 
 create table journal_lines (
     organization_id bigint not null,
@@ -43,6 +78,8 @@ create table journal_lines (
     -- A debit is positive and a credit negative.
     amount numeric not null check (amount <> 0),
     currency text not null,
+    -- Its own description, counterparty, category and owner.
+    details jsonb,
     primary key (organization_id, entry_number, position)
 );
 create index on journal_lines (account_id, date, entry_number);
@@ -54,6 +91,8 @@ create table journal_voids (
     reason text not null,
     voided_by text,
     voided_at timestamptz not null default now(),
+    -- In a closed period it still counts, and this entry undoes it.
+    reversal_id uuid,
     primary key (organization_id, entry_number),
     foreign key (organization_id, entry_number) references journal_entries
 );
@@ -73,29 +112,51 @@ create table account_days (
     primary key (organization_id, account_id, currency, date)
 );
 
+-- The same by month, so that a balance reads few rows however long the history is.
+create table account_months (like account_days including all);
+
 create type day_sums as (
     organization_id bigint, account_id uuid, currency text, date date, post_date date, debits numeric, credits numeric
 );
 
 create function add_to_days(sums day_sums[], voiding boolean) returns setof account_days language sql as $$
-    insert into account_days as day
-    select organization_id, account_id, day, currency, sum(debit) * sign, sum(credit) * sign,
-           sum(debit) * voiding::int, sum(credit) * voiding::int, sum(net) * sign
-    from unnest(sums), lateral (values (date, debits, credits, 0), (post_date, 0, 0, debits - credits)) as part (day, debit, credit, net),
-         (values (case when voiding then -1 else 1 end)) as direction (sign)
-    group by organization_id, account_id, day, currency, sign
+    with change as (
+        select organization_id, account_id, day, currency, sum(debit) * sign as debits, sum(credit) * sign as credits,
+               sum(debit) * voiding::int as voided_debits, sum(credit) * voiding::int as voided_credits, sum(net) * sign as posted
+        from unnest(sums), lateral (values (date, debits, credits, 0), (post_date, 0, 0, debits - credits)) as part (day, debit, credit, net),
+             (values (case when voiding then -1 else 1 end)) as direction (sign)
+        group by organization_id, account_id, day, currency, sign),
+    months as (
+        insert into account_months as kept
+        select organization_id, account_id, date_trunc('month', day::timestamp), currency, sum(debits), sum(credits),
+               sum(voided_debits), sum(voided_credits), sum(posted)
+        from change group by 1, 2, 3, 4
+        on conflict (organization_id, account_id, currency, date) do update
+        set debits = kept.debits + excluded.debits, credits = kept.credits + excluded.credits, posted = kept.posted + excluded.posted,
+            voided_debits = kept.voided_debits + excluded.voided_debits, voided_credits = kept.voided_credits + excluded.voided_credits)
+    insert into account_days as kept table change
     on conflict (organization_id, account_id, currency, date) do update
-    set debits = day.debits + excluded.debits, credits = day.credits + excluded.credits, posted = day.posted + excluded.posted,
-        voided_debits = day.voided_debits + excluded.voided_debits, voided_credits = day.voided_credits + excluded.voided_credits
+    set debits = kept.debits + excluded.debits, credits = kept.credits + excluded.credits, posted = kept.posted + excluded.posted,
+        voided_debits = kept.voided_debits + excluded.voided_debits, voided_credits = kept.voided_credits + excluded.voided_credits
     returning *
 $$;
 
-create function entries_voided() returns trigger language plpgsql set jit = off as $$
+create function require_open(organization bigint, day date) returns void language plpgsql as $$
 begin
-    perform add_to_days(array(
+    if day <= (select closed_through from ledgers where organization_id = organization) then
+        raise check_violation using message = format('%s is in a closed period', day);
+    end if;
+end $$;
+
+create function entries_voided() returns trigger language plpgsql set jit = off as $$
+declare
+    sums day_sums[] := array(
         select row(organization_id, account_id, currency, date, post_date, sum(greatest(amount, 0)), sum(greatest(-amount, 0)))::day_sums
-        from added join journal_lines using (organization_id, entry_number)
-        group by organization_id, account_id, currency, date, post_date), true);
+        from added join journal_lines using (organization_id, entry_number) where reversal_id is null
+        group by organization_id, account_id, currency, date, post_date);
+begin
+    perform require_open(organization_id, min(date)) from unnest(sums) group by organization_id;
+    perform add_to_days(sums, true);
     return null;
 end $$;
 
@@ -103,7 +164,8 @@ create function entries_added() returns trigger language plpgsql set jit = off a
 declare
     batch record;
 begin
-    for batch in select organization_id, min(number) as first, max(number) as last, count(*) from added group by 1 loop
+    for batch in select organization_id, min(number) as first, max(number) as last, count(*), min(date) as day from added group by 1 loop
+        perform require_open(batch.organization_id, batch.day);
         update ledgers set last_entry = batch.last
         where organization_id = batch.organization_id and last_entry = batch.first - 1;
         if not found or batch.count <> batch.last - batch.first + 1 then
@@ -162,6 +224,10 @@ end $$;
 
 create function refuse_change() returns trigger language plpgsql as $$
 begin
+    -- The one exception is erasing a whole organization.
+    if tg_op = 'DELETE' and current_setting('habilitalo.erasing', true) = 'on' then
+        return null;
+    end if;
     raise restrict_violation using message = format('%s on %s is not allowed: its rows are permanent', tg_op, tg_table_name);
 end $$;
 
@@ -179,3 +245,4 @@ create trigger permanent before update or delete or truncate on journal_lines ex
 create trigger permanent before update of id, organization_id or delete or truncate on accounts
     execute function refuse_change();
 create trigger permanent before delete or truncate on ledgers execute function refuse_change();
+create trigger permanent before update or delete or truncate on closings execute function refuse_change();

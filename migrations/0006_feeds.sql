@@ -82,6 +82,8 @@ create table imports (
     pending integer not null default 0,
     in_review integer not null default 0,
     corrected integer not null default 0,
+    undone_at timestamptz,
+    undone_by text,
     posted integer not null default 0,
     created_at timestamptz not null default now(),
     check (posted_through <= staged_through and staged_through <= coalesce(row_count, 0)),
@@ -141,6 +143,8 @@ create table movements (
     in_review boolean not null,
     -- Its creation was told under an earlier entry.
     announced boolean not null default false,
+    -- A person voided its entry. It keeps its identity, so that no import brings it back.
+    dismissed boolean not null default false,
     hash bytea not null,
     amount numeric not null check (amount <> 0),
     -- The running balance after it.
@@ -151,6 +155,10 @@ create table movements (
     reference text,
     source_id text,
     posting_error text,
+    -- Set once it has been reclassified. Until then its entry says.
+    category_id uuid,
+    category_source text check (category_source in ('rule', 'manual', 'transfer')),
+    party text,
     voided_at timestamptz,
     check ((entry_id is null) = (same_as is not null))
 );
@@ -170,6 +178,7 @@ create table reviews (
     answered_at timestamptz
 );
 create index on reviews (organization_id, id) where answer is null;
+create index on reviews (candidate_id);
 
 -- An id given by an API decides which movement a row is.
 create table source_ids (

@@ -44,6 +44,23 @@ impl Currency {
         Ok(scaled)
     }
 
+    /// An amount that is not zero, as a program writes it. It never passes through a float.
+    pub fn parse_plain(self, text: &str) -> Result<Decimal, String> {
+        let is_plain = !text.contains(|c: char| !c.is_ascii_digit() && !"+-.".contains(c));
+        let amount =
+            Decimal::from_str_exact(text).ok().filter(|_| is_plain).ok_or("write it like -45000 or \"12.50\"")?;
+        // In "45.000" the dot may well be meant to group thousands.
+        if amount.scale() == 3 && self.decimals() < 3 {
+            return Err(format!(
+                "{amount} is ambiguous; write it with no thousands separator, and the decimals of {self}"
+            ));
+        }
+        if amount.is_zero() {
+            return Err("must not be zero".into());
+        }
+        self.exact(amount).map_err(|error| error.to_string())
+    }
+
     pub fn minor_units(self, units: i64) -> Result<Decimal, MoneyError> {
         self.exact(Decimal::new(units, self.decimals()))
     }

@@ -139,7 +139,8 @@ pub async fn authenticate(
     let rows = sqlx::query(with_organization!(
         "select (select id from organizations where name = chosen) as chosen_id,",
         "from unnest($1::bytea[], $2::text[]) with ordinality as presented (digest, chosen, position),
-              lateral (select * from api_keys where sha256 = digest and revoked_at is null offset 0) key"
+              lateral (select * from api_keys where sha256 = digest and revoked_at is null
+                       and not exists (select from organizations o where o.id = organization_id and suspended_at is not null) offset 0) key"
     ));
     let mut found = vec![None; presented.len()];
     for row in rows.bind(digests).bind(names).fetch_all(db).await? {

@@ -33,6 +33,8 @@ pub struct Organization {
     pub sees_all_events: bool,
     /// Declared in `pipelines.yaml`, and so read-only elsewhere.
     pub declared: bool,
+    /// Since when its keys, schedules and incoming webhooks are stopped.
+    pub suspended_at: Option<DateTime<Utc>>,
     pub created_at: DateTime<Utc>,
 }
 
@@ -91,6 +93,14 @@ pub async fn undeclare_all(connection: &mut PgConnection) -> Result<()> {
         .execute(connection)
         .await?;
     Ok(())
+}
+
+pub async fn set_suspended(connection: &mut PgConnection, name: &str, suspended: bool) -> Result<Organization> {
+    let set = sqlx::query(
+        "update organizations set suspended_at = case when $2 then coalesce(suspended_at, now()) end where name = $1",
+    );
+    set.bind(name).bind(suspended).execute(&mut *connection).await?;
+    named(connection, name).await
 }
 
 /// Only a declaration may grant this.

@@ -60,7 +60,8 @@ impl<const ROLE: u8> FromRequestParts<Api> for AtLeast<ROLE> {
         let chosen =
             parts.headers.get(ORGANIZATION_HEADER).map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned());
         let found = api.0.keys.ask(Presented { sha256: keys::digest(presented), organization: chosen.clone() }).await?;
-        let (key, chosen_id) = found.ok_or_else(|| unauthorized("the key is unknown or revoked"))?;
+        let (key, chosen_id) =
+            found.ok_or_else(|| unauthorized("the key is unknown or revoked, or its organization is suspended"))?;
         if (key.role as u8) < ROLE {
             return Err(ApiError::new(
                 StatusCode::FORBIDDEN,

@@ -18,6 +18,7 @@ use super::{
 use crate::{
     access::idempotency::{self, IdempotentRequest, Reply},
     db::Tx,
+    queue::Origin,
     secrets::Vault,
 };
 
@@ -54,6 +55,11 @@ impl Write {
             key,
             sha256: caller.api.project.vault.fingerprint(&digest),
         })
+    }
+
+    /// [`Write::begin`], for what is done in the caller's one organization.
+    pub async fn begin_in_organization(&self, caller: &Caller) -> ApiResult<(Origin, Writing)> {
+        Ok((caller.origin().await?, self.begin(caller).await?))
     }
 
     /// Ends the handler with the first answer, if the request is a repeat.

@@ -76,6 +76,8 @@ async fn standing(connection: &mut PgConnection, project: &Project) -> Result<St
 async fn store(connection: &mut PgConnection, project: &Project) -> Result<()> {
     organizations::undeclare_all(connection).await?;
     feeds::undeclare_all(connection).await?;
+    feeds::rules::undeclare_all(connection).await?;
+    feeds::rules::store(connection, None, true, &project.rules).await?;
     let endpoints = project
         .organizations
         .iter()

@@ -8,6 +8,7 @@ use crate::{
     declarations::{Document, Fault, Mistake, Overlay},
     events::{self, webhooks},
     feeds::{self, Gateway},
+    ledger::export::Export,
     outbound::Outbound,
     pipelines::{self, HttpJob},
     queue::{Kinds, Noop, Observer, PolicyFile},
@@ -28,6 +29,8 @@ fn built_in(project: &Path, gateway: &Gateway) -> Kinds {
         .with::<feeds::Ingest>(connectors.clone())
         .with::<feeds::Post>(connectors.clone())
         .with::<feeds::verify::Verify>(())
+        .with::<feeds::rules::rerun::RunRules>(())
+        .with::<Export>(())
         .with::<webhooks::Dispatch>(())
         .with::<webhooks::Deliver>(webhooks::Courier::new(outbound.clone(), vault.clone()))
         .with::<Noop>(())

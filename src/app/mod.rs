@@ -1,6 +1,7 @@
 //! A project joined to its database: what every door starts from.
 
 mod apply;
+pub mod departure;
 mod job_kinds;
 mod organization;
 mod project;

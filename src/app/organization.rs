@@ -16,7 +16,10 @@ use crate::{
     connectors::Registry,
     declarations::{Fault, Name},
     events::webhooks::{self, endpoints},
-    feeds::{self, Authority, FeedDeclaration, Gateway},
+    feeds::{
+        self, Authority, FeedDeclaration, Gateway,
+        rules::{self, Rule},
+    },
 };
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -28,6 +31,8 @@ pub struct OrganizationDeclaration {
     /// Made or updated. Its other feeds stay as they are.
     #[schema(value_type = HashMap<String, FeedDeclaration>, default = json!({}))]
     pub feeds: IndexMap<Name, FeedDeclaration>,
+    /// Replaces its rules, if given.
+    pub rules: Option<Vec<Rule>>,
     #[schema(ignore)]
     pub webhooks: IndexMap<Name, webhooks::Settings>,
     #[schema(ignore)]
@@ -42,6 +47,7 @@ pub(super) struct Within(pub Vec<String>);
 impl OrganizationDeclaration {
     pub fn faults(&self, connectors: &Registry, authority: Authority) -> Vec<Fault> {
         let mut faults: Vec<Fault> = self.feed_faults(connectors, authority).collect();
+        faults.extend(self.rules.as_deref().and_then(|list| rules::check(list).err()));
         if authority != Authority::Declared {
             faults.extend(
                 self.sees_all_events.then(|| Fault::at("sees_all_events", "can only be declared in pipelines.yaml")),
@@ -92,6 +98,9 @@ impl OrganizationDeclaration {
         for (name, settings) in &self.webhooks {
             let stored = endpoints::declare(connection, &gateway.vault, organization.id, name, settings).await;
             stored.with_context(|| Within(vec!["webhooks".into(), name.to_string()]))?;
+        }
+        if let Some(list) = &self.rules {
+            rules::store(connection, Some(organization.id), authority == Authority::Declared, list).await?;
         }
         if self.sees_all_events {
             organizations::let_see_all_events(connection, organization.id).await?;

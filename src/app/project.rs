@@ -11,7 +11,10 @@ use super::{OrganizationDeclaration, job_kinds};
 use crate::{
     connectors::{Registry, credentials::SharedCredentials},
     declarations::{Document, Mistakes, Name},
-    feeds::{Authority, Gateway},
+    feeds::{
+        Authority, Gateway,
+        rules::{self, Rule},
+    },
     outbound::{Network, Outbound},
     pipelines::{Pipeline, PipelineDeclaration, schedules::Schedule},
     problem::invalid,
@@ -27,6 +30,7 @@ struct Declared {
     organizations: IndexMap<Name, OrganizationDeclaration>,
     pipelines: IndexMap<Name, PipelineDeclaration>,
     schedules: IndexMap<Name, Schedule>,
+    rules: Vec<Rule>,
     network: Network,
     credentials: IndexMap<Name, SharedCredentials>,
 }
@@ -34,6 +38,8 @@ struct Declared {
 pub struct Project {
     pub folder: PathBuf,
     pub organizations: IndexMap<Name, OrganizationDeclaration>,
+    /// For every organization, after its own.
+    pub rules: Vec<Rule>,
     pub pipelines: Vec<Pipeline>,
     pub schedules: IndexMap<Name, Schedule>,
     pub kinds: Kinds,
@@ -68,7 +74,7 @@ impl Project {
             Declared::default()
         });
 
-        let mut faults = Vec::new();
+        let mut faults = Vec::from_iter(rules::check(&declared.rules).err());
         for (name, shared) in &declared.credentials {
             faults.extend(shared.check(&connectors).err().map(|fault| fault.within(&["credentials", name])));
         }
@@ -105,6 +111,7 @@ impl Project {
         Ok(Self {
             folder,
             organizations,
+            rules: declared.rules,
             pipelines,
             schedules,
             kinds,

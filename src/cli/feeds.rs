@@ -202,10 +202,10 @@ impl Tabular for LinkAccount {
 }
 
 impl Tabular for MovementView {
-    const COLUMNS: &[&str] = &["date", ">amount", "currency", ">entry", "description"];
+    const COLUMNS: &[&str] = &["id", "date", ">amount", "currency", ">entry", "category", "description"];
     const WHEN_EMPTY: &str = "No movements yet.";
 
     fn rows(&self) -> Vec<Vec<String>> {
-        vec![row![self.date, self.amount, self.currency, self.entry_number, self.description]]
+        vec![row![self.id, self.date, self.amount, self.currency, self.entry_number, self.category, self.description]]
     }
 }

@@ -8,16 +8,15 @@ use uuid::Uuid;
 
 use super::{
     Session,
-    attend::attend,
+    attend::{attend, finish_interrupted},
     import,
     output::{self, Tabular, moment, or_blank, row},
 };
 use crate::{
-    access::organizations,
     feeds::{
         imports::{self, ImportFilter, ImportView},
         results::{self, IngestResult, ProcessorResult, RowStatus, SourceRow},
-        submit,
+        submit, voiding,
     },
     queue::Origin,
 };
@@ -44,6 +43,8 @@ pub enum Command {
     },
     /// Put its failed rows, or its refused file, through again from the stored source
     Reprocess { id: Uuid },
+    /// Void the movements that no other import vouches for, so that a corrected file can go in
+    Undo { id: Uuid },
 }
 
 #[derive(Serialize)]
@@ -74,9 +75,20 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         Command::Show { id, rows } => {
             show(session, &imports::view(pool, session.reach().await?, id).await?, rows).await
         }
+        Command::Undo { id } => {
+            finish_interrupted(session).await?;
+            let origin =
+                super::session::by_this_user(imports::view(pool, session.reach().await?, id).await?.organization_id);
+            let mut tx = pool.begin().await?;
+            let undone = voiding::undo(&mut tx, &session.app.project.connectors, &origin, id).await?;
+            tx.commit().await?;
+            let (voided, kept) = (output::count(undone.voided, "movement"), undone.kept);
+            session
+                .output
+                .result(&undone, || format!("Voided {voided}, and kept {kept} that another import vouches for."))
+        }
         Command::Reprocess { id } => {
-            let import = imports::view(pool, session.reach().await?, id).await?;
-            let organization = organizations::named(pool, &import.organization).await?.id;
+            let organization = imports::view(pool, session.reach().await?, id).await?.organization_id;
             let runs = attend(session, Some(organization), async |attendance| {
                 let mut tx = pool.begin().await?;
                 let submitted = submit::reprocess(&mut tx, &Origin::new(organization), id).await?;

@@ -1,66 +1,128 @@
 //! `ledger`
 
-use std::num::NonZeroUsize;
+use std::io::stdout;
 
 use anyhow::{Result, ensure};
 use chrono::NaiveDate;
 use serde_json::json;
+use uuid::Uuid;
 
 use super::{
     FAILED, Session,
     attend::finish_interrupted,
-    output::{Tabular, or_blank, row},
+    entries,
+    output::{self, Tabular, moment, or_blank, row},
     reconcile,
 };
 use crate::{
-    feeds,
+    db, feeds,
     ledger::{
-        balances::{self, Balance},
-        entries::{self, Entry, EntryFilter, Side},
+        accounts::{self, Account, AccountName},
+        balances::{self, Balance, BalanceFilter},
+        export::{self, Export},
+        periods::{self, Closing},
+        reports::{self, CategoryMonth, Days, StatementLine, TrialBalance},
         verify::Finding,
     },
+    money::Currency,
 };
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Each account's balance, per currency
-    Balances {
-        /// Count only entries dated up to this day
-        #[arg(long, value_name = "DATE")]
-        as_of: Option<NaiveDate>,
-    },
-    /// Journal entries with their lines, by number
-    Entries {
+    Balances(BalanceFilter),
+    /// The balances in two columns, with their totals
+    TrialBalance(BalanceFilter),
+    /// An account's lines, with its running balance
+    Statement {
+        account: String,
         #[command(flatten)]
-        filter: EntryFilter,
-        /// Show no more than this many
-        #[arg(long)]
-        limit: Option<NonZeroUsize>,
+        days: Days,
     },
-    /// Compare a feed's account with the balances that the bank stated
-    Reconcile {
+    /// Income and spending by category and month
+    Categories(Days),
+    /// The chart of accounts
+    Accounts,
+    /// Open an account
+    Open {
+        account: AccountName,
+        /// The only one that it takes
         #[arg(long)]
-        feed: String,
+        currency: Option<Currency>,
+    },
+    #[command(flatten)]
+    Entry(entries::Command),
+    /// Compare the books with the balances that the bank stated
+    Reconcile(reconcile::Args),
+    /// Fix every figure up to a day
+    Close {
+        #[arg(long, value_name = "DATE")]
+        through: NaiveDate,
+    },
+    /// Open closed days again
+    Reopen {
+        /// The first day to open; by default all
+        #[arg(long, value_name = "DATE")]
+        from: Option<NaiveDate>,
+        #[arg(long)]
+        reason: String,
+    },
+    /// Every closing and reopening
+    Closings,
+    /// Print the journal for hledger, Beancount or a spreadsheet
+    Export {
+        #[command(flatten)]
+        export: Export,
+        /// Print instead the file that this ledger.export job made
+        #[arg(long, value_name = "ID", conflicts_with_all = ["format", "from", "to"])]
+        job: Option<Uuid>,
     },
     /// Check every invariant from scratch; exits 1 if one is broken
     Verify,
 }
 
 pub async fn run(session: &Session, command: Command) -> Result<()> {
-    let (pool, organization) = (session.pool(), session.organization().await?.id);
     finish_interrupted(session).await?;
+    if let Command::Reconcile(args) = &command {
+        // It may span organizations.
+        return reconcile::run(session, args).await;
+    }
+    let (pool, origin, output) = (session.pool(), session.origin().await?, session.output);
+    let organization = origin.organization;
     match command {
-        Command::Balances { as_of } => session.output.table(&balances::list(pool, organization, as_of).await?),
-        Command::Entries { filter, limit } => {
-            let page = async |page: &_| entries::list(pool, organization, &filter, page).await;
-            session.output.list(limit.map(NonZeroUsize::get), page).await
+        Command::Balances(filter) => output.table(&balances::list(pool, organization, &filter).await?),
+        Command::TrialBalance(filter) => {
+            output.table(&reports::trial_balances(balances::list(pool, organization, &filter).await?))
         }
-        Command::Reconcile { feed } => reconcile::run(session, &feed).await,
+        Command::Statement { account, days } => {
+            let account = accounts::named(pool, organization, &account).await?;
+            let page = async |page: &_| {
+                reports::statement(&mut *db::begin_snapshot(pool).await?, organization, &account, days, page).await
+            };
+            output.list(None, page).await
+        }
+        Command::Categories(days) => output.table(&reports::by_category(pool, organization, days).await?),
+        Command::Accounts => output.table(&accounts::list(pool, organization).await?),
+        Command::Open { account, currency } => {
+            session.write(async |tx| accounts::declare(tx, organization, &account, currency).await).await
+        }
+        Command::Entry(command) => entries::run(session, command).await,
+        Command::Reconcile(args) => reconcile::run(session, &args).await,
+        Command::Close { through } => session.write(async |tx| periods::close(tx, &origin, through).await).await,
+        Command::Reopen { from, reason } => {
+            session.write(async |tx| periods::reopen(tx, &origin, from, &reason).await).await
+        }
+        Command::Closings => output.table(&periods::history(pool, organization).await?),
+        Command::Export { export, job } => {
+            let download =
+                job.map_or_else(|| export.start(pool, organization), |job| export::of_job(pool, organization, job));
+            output::save(download, stdout()).await
+        }
         Command::Verify => {
             let findings = feeds::verify::verify(pool, organization).await?;
             let ok = findings.iter().all(|finding| finding.violations == 0);
             let lines = || findings.iter().map(describe).collect::<Vec<_>>().join("\n");
-            session.output.result(&json!({ "ok": ok, "invariants": findings }), lines)?;
+            output.result(&json!({ "ok": ok, "invariants": findings }), lines)?;
             ensure!(ok, FAILED);
             Ok(())
         }
@@ -83,18 +145,49 @@ impl Tabular for Balance {
     }
 }
 
-impl Tabular for Entry {
-    const COLUMNS: &[&str] = &[">entry", "date", "account", ">debit", ">credit", "currency", "description"];
-    const WHEN_EMPTY: &str = "No entries.";
+impl Tabular for TrialBalance {
+    const COLUMNS: &[&str] = &["currency", "account", ">debit", ">credit"];
+    const WHEN_EMPTY: &str = "The ledger is empty.";
 
     fn rows(&self) -> Vec<Vec<String>> {
-        let rows = self.lines.iter().enumerate().map(|(index, line)| {
-            let once = |value: &dyn ToString| if index == 0 { value.to_string() } else { String::new() };
-            let on = |side| or_blank((line.entry_type == side).then_some(line.amount));
-            let (number, date, description) =
-                (once(&self.entry_number), once(&self.transaction_date), once(&self.description));
-            row![number, date, line.account_name, on(Side::Debit), on(Side::Credit), line.currency, description]
-        });
-        rows.collect()
+        let lines = self.accounts.iter().map(|line| row![self.currency, line.account_name, line.debit, line.credit]);
+        lines.chain([row![self.currency, "TOTAL", self.total_debit, self.total_credit]]).collect()
+    }
+}
+
+impl Tabular for StatementLine {
+    const COLUMNS: &[&str] = &["date", ">entry", ">amount", ">balance", "currency", "description"];
+    const WHEN_EMPTY: &str = "No lines.";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        vec![row![self.date, self.entry_number, self.amount, self.balance, self.currency, self.description]]
+    }
+}
+
+impl Tabular for CategoryMonth {
+    const COLUMNS: &[&str] = &["month", "category", ">amount", "currency"];
+    const WHEN_EMPTY: &str = "No income or spending.";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        vec![row![self.month, self.category, self.amount, self.currency]]
+    }
+}
+
+impl Tabular for Account {
+    const COLUMNS: &[&str] = &["account", "nature", "currency"];
+    const WHEN_EMPTY: &str = "No accounts.";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        vec![row![self.name, self.nature, self.currency.map_or("any", Currency::code)]]
+    }
+}
+
+impl Tabular for Closing {
+    const COLUMNS: &[&str] = &["when", "by", "closed through", "before", "reason"];
+    const WHEN_EMPTY: &str = "The books have never been closed.";
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        let (by, reason) = (or_blank(self.changed_by.as_ref()), or_blank(self.reason.as_ref()));
+        vec![row![moment(self.changed_at), by, or_blank(self.closed_through), or_blank(self.previously), reason]]
     }
 }

@@ -2,6 +2,7 @@
 
 mod attend;
 mod connector;
+mod entries;
 mod feeds;
 mod import;
 mod imports;
@@ -14,10 +15,12 @@ mod output;
 mod project;
 mod reconcile;
 mod review;
+mod rules;
 mod run;
 mod runs;
 mod serve;
 mod session;
+mod transfers;
 mod webhooks;
 mod worker;
 
@@ -103,9 +106,17 @@ enum DatabaseCommand {
         #[arg(long)]
         feed: String,
     },
-    /// Balances, entries and checks
+    /// Balances, entries, reports, closing and export
     #[command(subcommand)]
     Ledger(ledger::Command),
+    /// What gives movements their category
+    #[command(subcommand)]
+    Rules(rules::Command),
+    /// Give a movement a category that no rule changes
+    Categorize(transfers::Categorize),
+    /// Money moved between own accounts
+    #[command(subcommand)]
+    Transfers(transfers::Command),
     /// Inspect jobs, and run them again
     #[command(subcommand)]
     Jobs(jobs::Command),
@@ -186,6 +197,9 @@ impl DatabaseCommand {
             Self::Feeds(command) => feeds::run(session, command).await,
             Self::Movements { feed } => feeds::movements(session, &feed).await,
             Self::Ledger(command) => ledger::run(session, command).await,
+            Self::Rules(command) => rules::run(session, command).await,
+            Self::Categorize(args) => transfers::categorize(session, args).await,
+            Self::Transfers(command) => transfers::run(session, command).await,
             Self::Jobs(command) => jobs::run(session, command).await,
             Self::Runs(command) => runs::run(session, command).await,
             Self::Schedules(command) => runs::run_schedules(session, command).await,

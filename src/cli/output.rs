@@ -10,7 +10,10 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::page::{MAX_PAGE_ITEMS, Page, PageRequest};
+use crate::{
+    db::Download,
+    page::{MAX_PAGE_ITEMS, Page, PageRequest},
+};
 
 const MAX_CELL_CHARS: usize = 100;
 const SCREENFUL: usize = 50;
@@ -44,6 +47,10 @@ impl Output {
 
     pub fn table<T: Tabular>(self, items: &[T]) -> Result<()> {
         self.result(&items, || table(items))
+    }
+
+    pub fn table_of_one<T: Tabular>(self, item: &T) -> Result<()> {
+        self.result(item, || table(std::slice::from_ref(item)))
     }
 
     /// For lists with no end: people get the newest few unless they ask for more, and scripts get all.
@@ -84,6 +91,13 @@ impl Output {
         }
         Ok(())
     }
+}
+
+pub async fn save(mut download: Download, mut file: impl Write) -> Result<()> {
+    while let Some(chunk) = download.next().await? {
+        file.write_all(&chunk)?;
+    }
+    Ok(file.flush()?)
 }
 
 /// Every item of a list.

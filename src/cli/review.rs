@@ -7,10 +7,7 @@ use super::{
     Session,
     output::{Tabular, count, row},
 };
-use crate::{
-    feeds::review::{self, Answer, Review, Side},
-    queue::Origin,
-};
+use crate::feeds::review::{self, Answer, Review, Side};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -37,7 +34,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
     };
     let (mut tx, mut answered) = (pool.begin().await?, Vec::new());
     for id in ids {
-        let origin = Origin::new(review::get(&mut *tx, reach, id).await?.organization_id);
+        let origin = super::session::by_this_user(review::get(&mut *tx, reach, id).await?.organization_id);
         answered.push(review::answer(&mut tx, &session.app.project.connectors, &origin, id, answer).await?);
     }
     tx.commit().await?;

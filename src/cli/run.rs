@@ -46,7 +46,7 @@ pub async fn to_its_end(session: &Session, pipeline: &pipelines::Pipeline) -> Re
     let ran = Ran {
         run: runs::get(pool, None, ids[0]).await?,
         imports: imports_of(session, &ids).await?,
-        balances: balances::list(pool, organization, None).await?,
+        balances: balances::list(pool, organization, &Default::default()).await?,
     };
     let syncs = jobs::of_run(session, ran.run.id, Some(feeds::Sync::KIND), None).await?;
     let syncs: Vec<SyncReport> = syncs.into_iter().filter_map(|job| serde_json::from_value(job.result?).ok()).collect();

@@ -3,21 +3,29 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use sqlx::PgPool;
+use nix::unistd::{User, getuid};
+use sqlx::{PgConnection, PgPool};
 
-use super::output::Output;
+use super::output::{Output, Tabular};
 use crate::{
     access::{Organization, OrganizationId, organizations},
     app::{App, Opening, Project},
     feeds::{self, Feed},
     page::PageRequest,
     problem::invalid,
+    queue::Origin,
 };
 
 pub struct Session {
     pub app: Arc<App>,
     pub output: Output,
     org: Option<String>,
+}
+
+/// For the record of who did what, a command's user is the system's.
+pub fn by_this_user(organization: OrganizationId) -> Origin {
+    let name = User::from_uid(getuid()).ok().flatten().map_or_else(|| getuid().to_string(), |user| user.name);
+    Origin { user: Some(format!("cli:{name}")), ..Origin::new(organization) }
 }
 
 impl Session {
@@ -66,6 +74,18 @@ impl Session {
             true => self.reach().await,
             false => Ok(self.any_organization().await?.map(|organization| organization.id)),
         }
+    }
+
+    pub async fn origin(&self) -> Result<Origin> {
+        Ok(by_this_user(self.organization().await?.id))
+    }
+
+    /// Makes one change in a transaction, and shows what it answers.
+    pub async fn write<T: Tabular>(&self, change: impl AsyncFnOnce(&mut PgConnection) -> Result<T>) -> Result<()> {
+        let mut tx = self.pool().begin().await?;
+        let changed = change(&mut tx).await?;
+        tx.commit().await?;
+        self.output.table_of_one(&changed)
     }
 
     pub async fn feed(&self, name: &str) -> Result<Feed> {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use chrono::NaiveDate;
-use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use utoipa::ToSchema;
@@ -106,28 +105,13 @@ pub(super) fn validate(
     Ok(OwnedMovement {
         date: listed::date("transactionDate", &input.transaction_date, today)?,
         post_date: input.post_date.as_deref().map(|text| listed::date("postDate", text, today)).transpose()?,
-        amount: amount(&input.amount, currency).map_err(|cause| format!("amount: {cause}"))?,
+        amount: currency
+            .parse_plain(input.amount.get().trim_matches('"'))
+            .map_err(|cause| format!("amount: {cause}"))?,
         description: input.description,
         counterparty: input.counterparty,
         reference: input.reference,
         source_id: input.source_id,
         pending: false,
     })
-}
-
-/// Read from the JSON text itself, so that a number never passes through a float.
-fn amount(raw: &RawValue, currency: Currency) -> Result<Decimal, String> {
-    let text = raw.get().trim_matches('"');
-    let is_plain = !text.contains(|c: char| !c.is_ascii_digit() && !"+-.".contains(c));
-    let amount = Decimal::from_str_exact(text).ok().filter(|_| is_plain).ok_or("write it like -45000 or \"12.50\"")?;
-    // In "45.000" the dot may well be meant to group thousands.
-    if amount.scale() == 3 && currency.decimals() < 3 {
-        return Err(format!(
-            "{amount} is ambiguous; write it with no thousands separator, and the decimals of {currency}"
-        ));
-    }
-    if amount.is_zero() {
-        return Err("must not be zero".into());
-    }
-    currency.exact(amount).map_err(|error| error.to_string())
 }

@@ -1,6 +1,7 @@
 //! Connections to PostgreSQL, its schema, and the private server that stands in when no other is named.
 
 mod copy;
+mod download;
 mod ids;
 pub mod private;
 pub mod schema;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 pub use copy::CopyRows;
+pub use download::{Download, Sink};
 pub use ids::OrderedIds;
 use sqlx::{
     ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres, Transaction,

@@ -10,13 +10,15 @@ use uuid::Uuid;
 
 use super::{
     Feed,
+    categories::{CategorySource, Classifier},
     events::{MovementCreated, MovementUpdated},
+    rules::{self, Subject},
+    transfers,
 };
 use crate::{
-    events::Publication,
     ledger::{
-        BalancedLines, Journal, NewEntry,
-        accounts::{self, Account},
+        BalancedLines, NewEntry,
+        accounts::{Account, AccountName},
         entries::Side,
     },
     money::Currency,
@@ -25,24 +27,29 @@ use crate::{
 #[derive(FromRow)]
 pub struct Unposted {
     pub id: Uuid,
+    pub account_id: Uuid,
     pub entry_id: Uuid,
     import_id: Uuid,
-    date: NaiveDate,
+    pub date: NaiveDate,
     post_date: Option<NaiveDate>,
-    amount: Decimal,
-    currency: Currency,
-    description: String,
-    counterparty: Option<String>,
+    pub amount: Decimal,
+    pub currency: Currency,
+    pub description: String,
+    pub counterparty: Option<String>,
     source_id: Option<String>,
     pub announced: bool,
+    /// A person's choice, made before the source corrected the movement.
+    #[sqlx(default)]
+    chosen_category: Option<String>,
+    #[sqlx(default)]
     failed_before: bool,
 }
 
 /// The columns of [`Unposted`], from `movements m`.
 macro_rules! unposted_columns {
     () => {
-        "m.id, coalesce(entry_id, m.id) as entry_id, m.import_id, date, post_date, amount, currency, description, counterparty,
-         source_id, announced,
+        "m.id, account_id, entry_id, m.import_id, date, post_date, amount, currency, description, counterparty, source_id, announced,
+         case when category_id is not null then (select name from accounts where id = category_id) end as chosen_category,
          posting_error is not null as failed_before"
     };
 }
@@ -51,36 +58,56 @@ pub(super) use unposted_columns;
 /// One that cannot be posted keeps the reason, and does not stop the rest.
 pub async fn book(
     connection: &mut PgConnection,
-    journal: &mut Journal,
+    books: &mut Classifier<'_>,
     feed: &Feed,
     source_type: &str,
     movements: &[Unposted],
-    events: &mut Publication,
 ) -> Result<()> {
-    let income = accounts::open(connection, feed.organization_id, &feed.income_account).await?;
-    let expenses = accounts::open(connection, feed.organization_id, &feed.expense_account).await?;
+    if movements.is_empty() {
+        return Ok(());
+    }
+    let rules = rules::in_force(&mut *connection, feed.organization_id).await?;
     let mut entries = Vec::with_capacity(movements.len());
     let mut posted: BTreeMap<Uuid, i32> = BTreeMap::new();
     let (mut marked, mut errors) = (Vec::new(), Vec::new());
     for movement in movements {
-        let other_side = if movement.amount.is_sign_positive() { &income } else { &expenses };
-        let error = objection(feed, other_side, movement);
+        let (by_rule, party) = rules.apply(&movement.subject(&feed.name));
+        let by_person = movement
+            .chosen_category
+            .as_deref()
+            .map(str::parse::<AccountName>)
+            .transpose()
+            .map_err(anyhow::Error::msg)?;
+        let chosen = by_person
+            .as_ref()
+            .map(|name| (name, CategorySource::Manual))
+            .or(by_rule.map(|name| (name, CategorySource::Rule)));
+        let usual = if movement.amount.is_sign_positive() { &feed.income_account } else { &feed.expense_account };
+        let other_side = books.chart.open(connection, chosen.map_or(usual, |(name, _)| name)).await?;
+        let error = movement.objection_to(other_side);
         if error.is_none() {
+            let (party, category) = (
+                party.or(movement.counterparty.as_deref()),
+                chosen.map(|(name, source)| ((other_side.id, name.as_str()), source)),
+            );
+            let now = movement.announcement(feed.institution_id.as_deref(), category, party);
             if movement.announced {
-                events.add(&MovementUpdated { now: announcement(feed, movement) })?;
+                books.events.add(&MovementUpdated { now })?;
             } else {
                 *posted.entry(movement.import_id).or_default() += 1;
-                events.add(&announcement(feed, movement))?;
+                books.events.add(&now)?;
             }
             entries.push(NewEntry {
                 id: movement.entry_id,
                 date: movement.date,
                 post_date: movement.post_date.unwrap_or(movement.date),
                 description: &movement.description,
-                counterparty: movement.counterparty.as_deref(),
+                counterparty: party,
+                category_id: chosen.map(|_| other_side.id),
                 source_type,
                 source_ref: Some(movement.id),
-                lines: BalancedLines::between(feed.account_id, other_side.id, movement.amount, movement.currency),
+                user: None,
+                lines: BalancedLines::between(movement.account_id, other_side.id, movement.amount, movement.currency),
             });
         }
         if error.is_some() || movement.failed_before {
@@ -88,7 +115,7 @@ pub async fn book(
             errors.push(error);
         }
     }
-    journal.post(connection, &entries, events).await?;
+    books.journal.post(connection, &entries, &mut books.events).await?;
     if !marked.is_empty() {
         let statement = "update movements set posting_error = mark.error
                          from unnest($1::uuid[], $2::text[]) as mark (id, error) where movements.id = mark.id";
@@ -97,32 +124,52 @@ pub async fn book(
     let (imports, counts): (Vec<Uuid>, Vec<i32>) = posted.into_iter().unzip();
     let statement = "update imports set posted = posted + batch.count
                      from unnest($1::uuid[], $2::int[]) as batch (id, count) where imports.id = batch.id";
-    sqlx::query(statement).bind(imports).bind(counts).execute(connection).await?;
-    Ok(())
+    sqlx::query(statement).bind(imports).bind(counts).execute(&mut *connection).await?;
+    transfers::pair_new(connection, books, feed, movements).await
 }
 
-fn objection(feed: &Feed, other_side: &Account, movement: &Unposted) -> Option<String> {
-    match other_side.id == feed.account_id {
-        true => Some(format!("both lines would be in {}", feed.account)),
-        false => other_side.objection_to(movement.currency),
+impl Unposted {
+    pub fn subject<'a>(&'a self, feed: &'a str) -> Subject<'a> {
+        Subject {
+            description: &self.description,
+            counterparty: self.counterparty.as_deref(),
+            amount: self.amount,
+            currency: self.currency,
+            feed,
+        }
     }
-}
 
-pub fn announcement<'a>(feed: &'a Feed, movement: &'a Unposted) -> MovementCreated<'a> {
-    MovementCreated {
-        movement_id: movement.id,
-        account_id: feed.account_id,
-        institution_id: feed.institution_id.as_deref().unwrap_or_default(),
-        amount: movement.amount.abs(),
-        currency: movement.currency.code(),
-        date: movement.date,
-        description: &movement.description,
-        counterparty: movement.counterparty.as_deref(),
-        r#type: if movement.amount.is_sign_positive() { Side::Credit } else { Side::Debit },
-        category: None,
-        category_id: None,
-        category_source: None,
-        raw_fintoc_id: feed.institution_id.as_ref().and(movement.source_id.as_deref()).unwrap_or_default(),
-        journal_entry_id: movement.entry_id,
+    /// Why its other line cannot be in this account, if it cannot.
+    pub fn objection_to(&self, other_side: &Account) -> Option<String> {
+        match other_side.id == self.account_id {
+            true => Some(format!("both lines would be in {}", other_side.name)),
+            false => other_side.objection_to(self.currency),
+        }
+    }
+
+    pub fn announcement<'a>(
+        &'a self,
+        institution_id: Option<&'a str>,
+        category: Option<((Uuid, &'a str), CategorySource)>,
+        party: Option<&'a str>,
+    ) -> MovementCreated<'a> {
+        MovementCreated {
+            movement_id: self.id,
+            account_id: self.account_id,
+            institution_id: institution_id.unwrap_or_default(),
+            amount: self.amount.abs(),
+            currency: self.currency.code(),
+            date: self.date,
+            description: &self.description,
+            counterparty: party,
+            r#type: if self.amount.is_sign_positive() { Side::Credit } else { Side::Debit },
+            category: category.map(|((_, name), _)| name),
+            category_id: category.map(|((id, _), _)| id),
+            // The protocol has no word for a transfer.
+            category_source: category
+                .map(|(_, source)| if source == CategorySource::Manual { "manual" } else { "rule" }),
+            raw_fintoc_id: institution_id.and(self.source_id.as_deref()).unwrap_or_default(),
+            journal_entry_id: self.entry_id,
+        }
     }
 }

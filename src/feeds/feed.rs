@@ -124,7 +124,7 @@ pub(super) async fn filling(db: impl PgExecutor<'_>, id: i64, account: Uuid) -> 
 }
 
 pub(super) async fn find_by_names(db: impl PgExecutor<'_>, organization: &str, name: &str) -> Result<Option<Feed>> {
-    Ok(sqlx::query_as(select_feeds!("o.name = $1 and f.name = $2"))
+    Ok(sqlx::query_as(select_feeds!("o.name = $1 and f.name = $2 and suspended_at is null"))
         .bind(organization)
         .bind(name)
         .fetch_optional(db)

@@ -37,6 +37,7 @@ pub(super) struct Import {
     pub staged_through: i32,
     pub posted_through: i32,
     pub unreadable: i32,
+    pub undone_at: Option<DateTime<Utc>>,
 }
 
 impl Import {
@@ -68,6 +69,7 @@ text_enum!(ImportState {
     Refused = "refused",
     /// One of its jobs failed or was cancelled. Retrying that job continues it.
     Failed = "failed",
+    Undone = "undone",
 });
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -90,6 +92,8 @@ pub struct ImportView {
     pub import_id: Uuid,
     /// Null once the run has been pruned.
     pub run_id: Option<Uuid>,
+    #[serde(skip)]
+    pub organization_id: OrganizationId,
     pub organization: String,
     pub feed: String,
     /// The file's name.
@@ -121,6 +125,8 @@ pub struct ImportView {
     #[sqlx(json(nullable))]
     pub refusal: Option<RefusalView>,
     pub reprocessed_by: Option<Uuid>,
+    pub undone_at: Option<DateTime<Utc>>,
+    pub undone_by: Option<String>,
     /// Out of twice `rows`: each row is staged, then posted.
     #[serde(skip)]
     pub progress: i64,
@@ -142,9 +148,9 @@ pub async fn list(
     request: &PageRequest,
 ) -> Result<Page<ImportView>> {
     let imports = sqlx::query_as(
-        "select i.id as import_id, run_id, o.name as organization, f.name as feed, i.name, i.created_at, row_count as rows,
+        "select i.id as import_id, run_id, i.organization_id, o.name as organization, f.name as feed, i.name, i.created_at, row_count as rows,
                 staged, duplicates, posted, pending, in_review, corrected, skipped, refusal, staged_through::bigint + posted_through as progress,
-                case when refusal is not null then 'refused' when posted_through = row_count then 'succeeded'
+                undone_at, undone_by, case when undone_at is not null then 'undone' when refusal is not null then 'refused' when posted_through = row_count then 'succeeded'
                      when (select state from runs where id = run_id) = 'running' then 'running' else 'failed' end as state,
                 unreadable + (refusal is not null)::int
                     + (select count(*) from movements where import_id = i.id and posting_error is not null) as errors,

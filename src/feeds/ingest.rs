@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use super::{
     BATCH_ROWS, Feed, Post,
+    categories::Classifier,
     corrections::Corrector,
     events::ImportRefused,
     fate::Fate,
@@ -23,7 +24,6 @@ use crate::{
     connectors::{Context, Registry},
     db::{self, Tx},
     events::Publication,
-    ledger::Journal,
     problem::conflict,
     queue::{self, Attempt, Job, NewJob, Outcome, Placement},
     statements::Refusal,
@@ -79,12 +79,15 @@ impl Job for Ingest {
         loop {
             let mut tx = db::begin_bulk(pool).await?;
             // The journal's lock comes before the account's, and is taken only if it is needed.
-            let mut journal =
-                if plan.has_corrections() { Some(Journal::lock(&mut tx, feed.organization_id).await?) } else { None };
+            let books =
+                if plan.has_corrections() { Some(Classifier::lock(&mut tx, &attempt.origin).await?) } else { None };
             let revision = feed.lock_account(&mut tx).await?;
             if planned_for.replace(revision + 1) != Some(revision) {
+                if Import::get(&mut *tx, import.id).await?.undone_at.is_some() {
+                    return Ok(Outcome::Cancel("the import was undone".into()));
+                }
                 plan = plan.decide(&mut tx, &feed).await?;
-                if journal.is_none() && plan.has_corrections() {
+                if books.is_none() && plan.has_corrections() {
                     tx.commit().await?;
                     continue;
                 }
@@ -96,16 +99,12 @@ impl Job for Ingest {
             }
             let (end, mut events) = (plan.rows.len().min(start + BATCH_ROWS), Publication::default());
             stage::write(&mut tx, &plan, start..end, &feed, import.id, &mut events).await?;
-            if let Some(journal) = &mut journal {
-                let mut corrector = Corrector {
-                    journal,
-                    feed: &feed,
-                    source_type: import.source_type(connectors)?,
-                    events: &mut events,
-                };
+            if let Some(books) = books {
+                let mut corrector = Corrector { books, feed: &feed, source_type: import.source_type(connectors)? };
                 for row in &plan.rows[start..end] {
                     corrector.apply(&mut tx, &plan, row).await?;
                 }
+                corrector.books.publish_as(&mut tx, import.cause(&attempt.origin, &feed)).await?;
                 // A correction may have taken a sequence number that the plan gives to a later row.
                 planned_for = None;
             }

@@ -3,6 +3,7 @@
 //! `feed.sync` finds sources, `feed.ingest` reads and stages one, and `ledger.post` books what was staged.
 
 mod booking;
+pub mod categories;
 mod corrections;
 mod declaration;
 pub mod events;
@@ -25,12 +26,15 @@ pub mod reconciliation;
 mod remote;
 pub mod results;
 pub mod review;
+pub mod rules;
 mod sources;
 mod stage;
 pub mod submit;
 mod sync;
+pub mod transfers;
 pub mod verify;
 mod view;
+pub mod voiding;
 
 pub use declaration::{Authority, FeedDeclaration, put, undeclare_all};
 pub use feed::{Feed, named};

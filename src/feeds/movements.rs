@@ -6,12 +6,16 @@ use anyhow::Result;
 use chrono::NaiveDate;
 use rust_decimal::Decimal;
 use serde::Serialize;
-use sqlx::{FromRow, PgExecutor};
+use sqlx::{FromRow, PgConnection, PgExecutor};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::Feed;
-use crate::page::{Page, PageRequest};
+use super::{Feed, categories::CategorySource};
+use crate::{
+    access::OrganizationId,
+    page::{Page, PageRequest},
+    problem::not_found,
+};
 
 #[derive(Debug, Serialize, FromRow, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -25,9 +29,14 @@ pub struct MovementView {
     pub amount: Decimal,
     pub currency: String,
     pub description: String,
+    #[sqlx(rename = "party")]
     pub counterparty: Option<String>,
+    /// The account of its other line.
+    pub category: String,
+    pub category_source: Option<CategorySource>,
     pub reference: Option<String>,
     pub source_id: Option<String>,
+    #[sqlx(rename = "entry_id")]
     pub journal_entry_id: Uuid,
     pub entry_number: i64,
     /// The import that first brought it.
@@ -50,15 +59,13 @@ pub async fn list(db: impl PgExecutor<'_>, feed: &Feed, request: &PageRequest) -
     let Position(date, id) = request.after()?.unwrap_or(Position(NaiveDate::default(), Uuid::nil()));
     let movements = sqlx::query_as(
         "select page.* from (select $1 union select account_id from link_accounts where feed_id = $2) as filled (account), lateral (
-            select m.id, account_id, date, post_date, amount, currency, description, counterparty, reference, source_id,
-                   entry_id as journal_entry_id, entry.number as entry_number, import_id
-            from (select * from movements m
-                  where account_id = account and voided_at is null and date >= $3 and (date, id) > ($3, $4)
-                  order by date, id offset 0) m,
-                 lateral (select number from journal_entries where id = entry_id offset 0) entry
+            select b.* from (select id, date from movements m
+                             where account_id = account and voided_at is null and date >= $3 and (date, id) > ($3, $4)
+                             order by date, id offset 0) m,
+                            lateral (select * from booked_movements where id = m.id and entry_number is not null offset 0) b
             where feed_id = $2 or (select true from source_rows r join imports i on i.id = r.import_id
                                    where movement_id = m.id and status = 'duplicate' and i.feed_id = $2 limit 1)
-            order by date, id limit $5) page
+            order by m.date, m.id limit $5) page
          order by date, id limit $5",
     )
     .bind(feed.account_id)
@@ -69,4 +76,16 @@ pub async fn list(db: impl PgExecutor<'_>, feed: &Feed, request: &PageRequest) -
     .fetch_all(db)
     .await?;
     Ok(request.page(movements, |movement: &MovementView| format!("{}_{}", movement.date, movement.id)))
+}
+
+pub async fn get(connection: &mut PgConnection, organization: OrganizationId, id: Uuid) -> Result<MovementView> {
+    let found = sqlx::query_as(
+        "select * from booked_movements where organization_id = $1 and id = $2 and entry_number is not null",
+    );
+    found
+        .bind(organization)
+        .bind(id)
+        .fetch_optional(connection)
+        .await?
+        .ok_or_else(|| not_found(format!("there is no posted movement {id}")))
 }

@@ -39,16 +39,8 @@ pub async fn settle(
     let Some(((date, amount), currency)) = wanted.zip(feed.currency) else { return Ok(()) };
     let equity =
         accounts::open(connection, feed.organization_id, &EQUITY_ACCOUNT.parse().map_err(anyhow::Error::msg)?).await?;
-    let entry = NewEntry {
-        id: Uuid::now_v7(),
-        date,
-        post_date: date,
-        description: "Opening balance",
-        counterparty: None,
-        source_type: "opening_balance",
-        source_ref: None,
-        lines: BalancedLines::between(feed.account_id, equity.id, currency.padded(amount), currency),
-    };
+    let lines = BalancedLines::between(feed.account_id, equity.id, currency.padded(amount), currency);
+    let entry = NewEntry::of("opening_balance", date, "Opening balance", lines);
     let remember = sqlx::query("insert into opening_balances values ($1, $2, $3, $4, $5)");
     remember
         .bind(feed.account_id)
@@ -75,7 +67,7 @@ async fn wanted(connection: &mut PgConnection, account: Uuid) -> Result<Option<(
         older as (
             select min(date) as first_day, sum(amount) filter (
                 where coalesce(post_date, date) < day and (select opening is null from imports where id = import_id)) as total
-            from oldest, movements where account_id = $1 and date < day and voided_at is null and same_as is null)
+            from oldest, movements where account_id = $1 and date < day and voided_at is null and same_as is null and not dismissed)
         select least(day, first_day) - 1, opening - coalesce(total, 0) from oldest, older";
     Ok(sqlx::query_as(statement).bind(account).fetch_optional(connection).await?)
 }

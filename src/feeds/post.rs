@@ -10,14 +10,13 @@ use uuid::Uuid;
 use super::{
     BATCH_ROWS,
     booking::{self, Unposted, unposted_columns},
+    categories::Classifier,
     imports::Import,
     opening,
 };
 use crate::{
     connectors::Registry,
     db,
-    events::Publication,
-    ledger::Journal,
     queue::{Attempt, Job, Outcome, Placement},
 };
 
@@ -41,22 +40,20 @@ impl Job for Post {
     async fn run(self, attempt: &Attempt, connectors: &Registry) -> Result<Outcome> {
         loop {
             let mut tx = db::begin_bulk(attempt.pool()).await?;
-            let mut journal = Journal::lock(&mut tx, attempt.origin.organization).await?;
+            let mut books = Classifier::lock(&mut tx, &attempt.origin).await?;
             let import = Import::get(&mut *tx, self.import).await?;
             let end = self.through.min(import.posted_through + BATCH_ROWS as i32);
             // A source with no rows may still state a balance.
             if end > import.posted_through || self.through == 0 {
                 let feed = import.feed(&mut *tx).await?;
-                let mut events = Publication::default();
                 if import.posted_through == 0 || Some(end) == import.row_count {
-                    opening::settle(&mut tx, &mut journal, &feed, &mut events).await?;
+                    opening::settle(&mut tx, &mut books.journal, &feed, &mut books.events).await?;
                 }
                 let movements = unposted(&mut tx, &import, end).await?;
-                booking::book(&mut tx, &mut journal, &feed, import.source_type(connectors)?, &movements, &mut events)
-                    .await?;
+                booking::book(&mut tx, &mut books, &feed, import.source_type(connectors)?, &movements).await?;
                 let advance = sqlx::query("update imports set posted_through = $2 where id = $1");
                 advance.bind(import.id).bind(end).execute(&mut *tx).await?;
-                events.publish(&mut tx, import.cause(&attempt.origin, &feed)).await?;
+                books.publish_as(&mut tx, import.cause(&attempt.origin, &feed)).await?;
             }
             if end >= self.through {
                 return attempt.commit(tx, Outcome::Done).await;

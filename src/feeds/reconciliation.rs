@@ -1,15 +1,21 @@
 //! Our balances beside those that the bank stated.
 
 use anyhow::Result;
-use chrono::NaiveDate;
+use chrono::{Datelike, Months, NaiveDate, Utc};
 use rust_decimal::Decimal;
 use serde::Serialize;
-use sqlx::{FromRow, PgExecutor};
+use sqlx::{FromRow, PgExecutor, PgPool};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::Feed;
-use crate::{money::Currency, problem::invalid};
+use crate::{
+    access::OrganizationId,
+    ledger::accounts,
+    money::Currency,
+    page::{Page, PageRequest},
+    problem::invalid,
+};
 
 /// Both are at the end of the posting day, and signed from the holder's side.
 #[derive(Clone, Debug, Serialize, FromRow, ToSchema)]
@@ -44,9 +50,73 @@ pub struct Reconciliation {
     pub balances: Vec<Comparison>,
 }
 
+/// Whether an account is reconciled through a month.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    pub organization: String,
+    pub account: String,
+    #[serde(skip)]
+    account_id: Uuid,
+    /// The two agree on every stated balance up to one on or after the month's last day.
+    pub reconciled: bool,
+    pub reconciled_through: Option<NaiveDate>,
+    pub parts_on: Option<NaiveDate>,
+}
+
+/// Every account that a feed fills, in one organization or in all. `month` is like `2026-03`, and by default the last that has ended.
+pub async fn through_month(
+    pool: &PgPool,
+    organization: Option<OrganizationId>,
+    month: Option<&str>,
+    request: &PageRequest,
+) -> Result<Page<Standing>> {
+    let after = |month: &str| format!("{month}-01").parse::<NaiveDate>().ok()?.checked_add_months(Months::new(1));
+    let last_day = month.map_or(Utc::now().date_naive().with_day(1), after).and_then(|next| next.pred_opt());
+    let last_day = last_day.ok_or_else(|| invalid("INVALID_MONTH", "write the month like 2026-03"))?;
+    let filled = sqlx::query_as(
+        "select o.id, o.name, a.id, a.name, a.currency from accounts a join organizations o on o.id = organization_id
+         where o.id = coalesce($1, o.id) and a.currency is not null and a.id > $2
+           and a.id in (select account_id from feeds union all select account_id from link_accounts)
+         order by a.id limit $3",
+    );
+    let filled = filled.bind(organization).bind(request.after::<Uuid>()?.unwrap_or_default()).bind(request.rows()?);
+    let mut standings = Vec::new();
+    for (owner, organization, id, name, currency) in filled.fetch_all(pool).await? {
+        let Reconciliation { account, account_id, reconciled_through, parts_on, .. } =
+            compare(pool, owner, id, name, currency).await?;
+        standings.push(Standing {
+            organization,
+            account,
+            account_id,
+            reconciled: reconciled_through >= Some(last_day),
+            reconciled_through,
+            parts_on,
+        });
+    }
+    let mut page = request.page(standings, |standing| standing.account_id);
+    page.items.sort_by(|a, b| (&a.organization, &a.account).cmp(&(&b.organization, &b.account)));
+    Ok(page)
+}
+
 pub async fn of_feed(db: impl PgExecutor<'_>, feed: &Feed) -> Result<Reconciliation> {
-    let currency =
-        feed.currency.ok_or_else(|| invalid("NO_CURRENCY", "the feed has no account of its own to reconcile"))?;
+    compare(db, feed.organization_id, feed.account_id, feed.account.clone(), feed.currency).await
+}
+
+pub async fn of_account(pool: &PgPool, organization: OrganizationId, name: &str) -> Result<Reconciliation> {
+    let account = accounts::named(pool, organization, name).await?;
+    compare(pool, organization, account.id, account.name, account.currency).await
+}
+
+async fn compare(
+    db: impl PgExecutor<'_>,
+    organization: OrganizationId,
+    account_id: Uuid,
+    account: String,
+    currency: Option<Currency>,
+) -> Result<Reconciliation> {
+    let currency = currency
+        .ok_or_else(|| invalid("NOT_RECONCILABLE", format!("no statement fills {account}; name a bank's account")))?;
     // A day may have been stated twice, by a download cut in mid-day or made before a late row. One must agree.
     let balances = sqlx::query_as(
         "select distinct on (date) date, stated, ours from (
@@ -56,12 +126,12 @@ pub async fn of_feed(db: impl PgExecutor<'_>, feed: &Feed) -> Result<Reconciliat
                 union all select date, import_id, amount, 0 from stated_balances where account_id = $2) days) compared
          where stated is not null order by date, stated = ours desc, import_id desc",
     );
-    let mut balances: Vec<Comparison> = balances.bind(feed.organization_id).bind(feed.account_id).fetch_all(db).await?;
+    let mut balances: Vec<Comparison> = balances.bind(organization).bind(account_id).fetch_all(db).await?;
     balances.iter_mut().for_each(|day| day.ours = currency.padded(day.ours));
     let agreeing = balances.iter().take_while(|day| day.stated == day.ours).count();
     Ok(Reconciliation {
-        account: feed.account.clone(),
-        account_id: feed.account_id,
+        account,
+        account_id,
         currency,
         reconciled_through: balances[..agreeing].last().map(|day| day.date),
         parts_on: balances.get(agreeing).map(|day| day.date),

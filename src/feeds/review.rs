@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use super::{
     booking::{self, unposted_columns},
+    categories::Classifier,
     imports::Import,
     opening,
 };
@@ -19,8 +20,6 @@ use crate::{
     access::OrganizationId,
     connectors::Registry,
     db::text_enum,
-    events::Publication,
-    ledger::Journal,
     page::{Page, PageRequest},
     problem::{conflict, not_found},
     queue::Origin,
@@ -104,7 +103,7 @@ pub async fn answer(
     id: Uuid,
     answer: Answer,
 ) -> Result<Review> {
-    let mut journal = Journal::lock(connection, origin.organization).await?;
+    let mut books = Classifier::lock(connection, origin).await?;
     let import: Uuid = sqlx::query_scalar("select import_id from movements where id = $1")
         .bind(id)
         .fetch_one(&mut *connection)
@@ -145,10 +144,10 @@ pub async fn answer(
     .await?;
     if answer == Answer::Different {
         let unposted = sqlx::query_as(concat!("select ", unposted_columns!(), " from movements m where id = $1"));
-        let (unposted, mut events) = (unposted.bind(id).fetch_all(&mut *connection).await?, Publication::default());
-        booking::book(connection, &mut journal, &feed, import.source_type(connectors)?, &unposted, &mut events).await?;
-        opening::settle(connection, &mut journal, &feed, &mut events).await?;
-        events.publish(connection, import.cause(origin, &feed)).await?;
+        let unposted = unposted.bind(id).fetch_all(&mut *connection).await?;
+        booking::book(connection, &mut books, &feed, import.source_type(connectors)?, &unposted).await?;
+        opening::settle(connection, &mut books.journal, &feed, &mut books.events).await?;
+        books.publish_as(connection, import.cause(origin, &feed)).await?;
     }
     get(connection, None, id).await
 }

@@ -55,7 +55,7 @@ pub(super) async fn unless_repeated(
     options: ReadOptions,
 ) -> Result<Option<Submitted>> {
     let last = sqlx::query_scalar(
-        "select sha256 = $3 and refusal is null and (posted_through = row_count or (select state from runs where id = run_id) = 'running') is true
+        "select sha256 = $3 and refusal is null and undone_at is null and (posted_through = row_count or (select state from runs where id = run_id) = 'running') is true
          from imports where feed_id = $1 and account_id = $2 order by id desc limit 1",
     );
     match last.bind(feed.id).bind(feed.account_id).bind(source.sha256).fetch_optional(&mut *connection).await? {
@@ -158,8 +158,8 @@ pub async fn reprocess(connection: &mut PgConnection, origin: &Origin, id: Uuid)
     sqlx::query("select from imports where id = $1 for no key update").bind(id).execute(&mut *connection).await?;
     let view = imports::view(&mut *connection, Some(origin.organization), id).await?;
     let refuse = |why: String| Err(conflict("NOTHING_TO_REPROCESS", format!("import {id} {why}")));
-    if view.state == imports::ImportState::Running {
-        return refuse("is still running".into());
+    if matches!(view.state, imports::ImportState::Running | imports::ImportState::Undone) {
+        return refuse(format!("is {}", view.state));
     }
     if view.errors == 0 && view.state == imports::ImportState::Succeeded {
         return refuse("has no failed rows".into());
@@ -196,7 +196,7 @@ pub async fn reprocess_feed(connection: &mut PgConnection, origin: &Origin, feed
 async fn with_failed_rows(connection: &mut PgConnection, organization: OrganizationId, feed: i64) -> Result<Vec<Uuid>> {
     let statement = "
         select id from imports i
-        where organization_id = $1 and feed_id = $2 and posted_through = row_count
+        where organization_id = $1 and feed_id = $2 and posted_through = row_count and undone_at is null
           and (unreadable > 0 and not exists (select from imports again where again.reprocesses = i.id)
                or exists (select from movements where import_id = i.id and posting_error is not null))
         order by id for no key update";

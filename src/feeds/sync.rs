@@ -136,7 +136,7 @@ async fn take_files(attempt: &Attempt, feed: &Feed, folder: PathBuf) -> Result<O
 async fn was_refused(pool: &PgPool, feed: &Feed, source: &Source) -> Result<Option<bool>> {
     let statement = "select bool_and(refusal is not null) from imports
                      where feed_id = $1 and sha256 = $2 and case when refusal is not null then feed_settings = $3
-                        else posted_through = row_count or (select state from runs where id = run_id) = 'running' end";
+                        else undone_at is not null or posted_through = row_count or (select state from runs where id = run_id) = 'running' end";
     Ok(sqlx::query_scalar(statement)
         .bind(feed.id)
         .bind(source.sha256)

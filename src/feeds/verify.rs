@@ -11,7 +11,7 @@ use crate::{
     queue::{Attempt, Job, Outcome},
 };
 
-const INVARIANTS: [Invariant; 3] = [
+const INVARIANTS: [Invariant; 5] = [
     Invariant {
         name: "every posted movement is in its account for its amount",
         violations: "select format('entry %s does not book movement %s', e.number, m.id)
@@ -26,6 +26,24 @@ const INVARIANTS: [Invariant; 3] = [
                      from movements m join imports i on i.id = m.import_id and i.posted_through = i.row_count
                      where m.organization_id = $1 and voided_at is null and posting_error is null and same_as is null
                        and not exists (select from journal_entries where id = entry_id)",
+    },
+    Invariant {
+        name: "an entry is voided if and only if its movement is",
+        violations: "select format('entry %s and movement %s', number, m.id)
+                     from movements m join journal_entries e on e.id = m.entry_id
+                     left join journal_voids v on (v.organization_id, entry_number) = ($1, number)
+                     where m.organization_id = $1 and (m.voided_at is not null or dismissed) <> (reason is not null)",
+    },
+    Invariant {
+        name: "a reclassified movement's entries leave it in its category",
+        violations: "select format('movement %s in %s', m.id, (select name from accounts where id = l.account_id))
+                     from movements m, lateral (
+                        select number from journal_entries where id = m.entry_id union all
+                        select number from journal_entries where source_type = 'reclassification' and source_ref = m.id) e
+                     join journal_lines l on (l.organization_id, entry_number) = ($1, number)
+                     where m.organization_id = $1 and category_id is not null and l.account_id <> m.account_id
+                       and not exists (select from journal_voids v where (v.organization_id, v.entry_number) = ($1, number))
+                     group by m.id, l.account_id having sum(l.amount) <> case l.account_id when category_id then -m.amount else 0 end",
     },
     Invariant {
         name: "every row of every import is kept",

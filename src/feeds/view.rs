@@ -67,7 +67,7 @@ pub async fn list(
                 f.id, o.name as organization, f.name, connector, a.name as account, account_id, f.currency, kind, config,
                 f.declared, sealed_credentials is not null as has_credentials, last_sync_at, totals.*,
                 coalesce((select sum(pending)::int from fintoc_chunks where feed_id = f.id),
-                         (select pending from imports where feed_id = f.id and row_count is not null
+                         (select pending from imports where feed_id = f.id and row_count is not null and undone_at is null
                           order by last_day desc nulls last, id desc limit 1), 0) as pending,
                 (select count(*) from reviews r join movements m using (id)
                  where r.organization_id = f.organization_id and answer is null and voided_at is null and feed_id = f.id) as in_review
@@ -75,7 +75,7 @@ pub async fn list(
             select count(*) as imports, coalesce(sum(staged), 0) as total_entries, coalesce(sum(duplicates), 0) as duplicates,
                    coalesce(sum(case when exists (select from imports again where again.reprocesses = i.id) then 0 else unreadable end
                        + (select count(*) from movements where import_id = i.id and posting_error is not null)), 0)::bigint as errors
-            from imports i where feed_id = f.id) totals
+            from imports i where feed_id = f.id and undone_at is null) totals
          where f.organization_id = coalesce($1, f.organization_id) and f.name = coalesce($2, f.name) and f.id > coalesce($3, 0)
          order by f.id limit $4"
     ))

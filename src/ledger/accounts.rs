@@ -1,13 +1,20 @@
 //! The chart of accounts.
 
-use std::{fmt, str::FromStr};
+use std::{collections::HashMap, fmt, str::FromStr};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sqlx::{FromRow, PgConnection};
+use sqlx::{FromRow, PgConnection, PgExecutor};
+use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{access::OrganizationId, db::text_enum, declarations::unknown, money::Currency, problem::conflict};
+use crate::{
+    access::OrganizationId,
+    db::text_enum,
+    declarations::unknown,
+    money::Currency,
+    problem::{conflict, not_found},
+};
 
 const MAX_NAME_CHARS: usize = 200;
 
@@ -16,17 +23,19 @@ text_enum!(
     Nature { Debit = "debit_normal", Credit = "credit_normal" }
 );
 
-const ROOTS: [(&str, Nature); 10] = [
-    ("assets", Nature::Debit),
-    ("liabilities", Nature::Credit),
-    ("equity", Nature::Credit),
-    ("income", Nature::Credit),
-    ("expenses", Nature::Debit),
-    ("activos", Nature::Debit),
-    ("pasivos", Nature::Credit),
-    ("patrimonio", Nature::Credit),
-    ("ingresos", Nature::Credit),
-    ("gastos", Nature::Debit),
+text_enum!(Class { Asset = "asset", Liability = "liability", Equity = "equity", Income = "income", Expense = "expense" });
+
+const ROOTS: [(&str, Class); 10] = [
+    ("assets", Class::Asset),
+    ("liabilities", Class::Liability),
+    ("equity", Class::Equity),
+    ("income", Class::Income),
+    ("expenses", Class::Expense),
+    ("activos", Class::Asset),
+    ("pasivos", Class::Liability),
+    ("patrimonio", Class::Equity),
+    ("ingresos", Class::Income),
+    ("gastos", Class::Expense),
 ];
 
 /// A name such as `assets:bank:checking`, whose first part gives the account's nature.
@@ -34,7 +43,7 @@ const ROOTS: [(&str, Nature); 10] = [
 #[serde(try_from = "String", into = "String")]
 pub struct AccountName {
     name: String,
-    nature: Nature,
+    class: Class,
 }
 
 impl TryFrom<String> for AccountName {
@@ -52,7 +61,7 @@ impl TryFrom<String> for AccountName {
         }
         let root = name.split(':').next().unwrap_or_default();
         match ROOTS.iter().find(|(known, _)| known.eq_ignore_ascii_case(root)) {
-            Some(&(_, nature)) => Ok(Self { name, nature }),
+            Some(&(_, class)) => Ok(Self { name, class }),
             None => Err(unknown("kind of account", root, ROOTS.map(|(known, _)| known))),
         }
     }
@@ -84,11 +93,14 @@ impl fmt::Display for AccountName {
     }
 }
 
-#[derive(Clone, Debug, FromRow)]
+#[derive(Clone, Debug, Serialize, FromRow, ToSchema)]
 pub struct Account {
     pub id: Uuid,
     pub name: String,
-    /// `None` takes any currency.
+    pub class: Class,
+    pub nature: Nature,
+    /// With none, it takes any currency.
+    #[schema(value_type = Option<String>)]
     pub currency: Option<Currency>,
 }
 
@@ -103,20 +115,75 @@ impl Account {
 /// The account of that name, opened now for any currency if there is none.
 pub async fn open(connection: &mut PgConnection, organization: OrganizationId, name: &AccountName) -> Result<Account> {
     loop {
-        let found = sqlx::query_as("select id, name, currency from accounts where organization_id = $1 and name = $2");
+        let found = sqlx::query_as("select * from accounts where organization_id = $1 and name = $2");
         if let Some(account) = found.bind(organization).bind(name.as_str()).fetch_optional(&mut *connection).await? {
             return Ok(account);
         }
         sqlx::query(
-            "insert into accounts (id, organization_id, name, nature) values ($1, $2, $3, $4) on conflict do nothing",
+            "insert into accounts (id, organization_id, name, nature, class) values ($1, $2, $3, $4, $5) on conflict do nothing",
         )
         .bind(Uuid::new_v4())
         .bind(organization)
         .bind(name.as_str())
-        .bind(name.nature)
+        .bind(if matches!(name.class, Class::Asset | Class::Expense) { Nature::Debit } else { Nature::Credit })
+        .bind(name.class)
         .execute(&mut *connection)
         .await?;
     }
+}
+
+/// The accounts that one transaction has opened, so that each is looked up once.
+pub struct Chart {
+    organization: OrganizationId,
+    opened: HashMap<String, Account>,
+}
+
+impl Chart {
+    pub fn of(organization: OrganizationId) -> Self {
+        Self { organization, opened: HashMap::new() }
+    }
+
+    pub async fn open(&mut self, connection: &mut PgConnection, name: &AccountName) -> Result<&Account> {
+        if !self.opened.contains_key(name.as_str()) {
+            self.opened.insert(name.to_string(), open(connection, self.organization, name).await?);
+        }
+        Ok(&self.opened[name.as_str()])
+    }
+}
+
+/// By name.
+pub async fn list(db: impl PgExecutor<'_>, organization: OrganizationId) -> Result<Vec<Account>> {
+    Ok(sqlx::query_as("select * from accounts where organization_id = $1 order by name")
+        .bind(organization)
+        .fetch_all(db)
+        .await?)
+}
+
+/// By its name or its id.
+pub async fn named(db: impl PgExecutor<'_>, organization: OrganizationId, name: &str) -> Result<Account> {
+    let found = sqlx::query_as("select * from accounts where organization_id = $1 and (name = $2 or id = $3)");
+    let found = found
+        .bind(organization)
+        .bind(name.replace('\0', " "))
+        .bind(name.parse::<Uuid>().ok())
+        .fetch_optional(db)
+        .await?;
+    found.ok_or_else(|| not_found(format!("there is no account `{name}`")))
+}
+
+/// Opens an account, for one currency if it is given. One that has another already keeps it.
+pub async fn declare(
+    connection: &mut PgConnection,
+    organization: OrganizationId,
+    name: &AccountName,
+    currency: Option<Currency>,
+) -> Result<Account> {
+    super::Journal::lock(connection, organization).await?;
+    let account = open(connection, organization, name).await?;
+    let Some(currency) = currency else { return Ok(account) };
+    account.objection_to(currency).map_or(Ok(()), |objection| Err(conflict("CURRENCY_MISMATCH", objection)))?;
+    set_currency(connection, &account, currency).await?;
+    Ok(Account { currency: Some(currency), ..account })
 }
 
 /// Ties an account to one currency, which no line of it may contradict.

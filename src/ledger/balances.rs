@@ -1,11 +1,11 @@
 //! Account balances, from the daily sums.
 
 use anyhow::Result;
-use chrono::NaiveDate;
+use chrono::{Datelike, NaiveDate};
 use rust_decimal::Decimal;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, PgExecutor};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
 use super::accounts::Nature;
@@ -26,22 +26,46 @@ pub struct Balance {
     pub balance: Decimal,
 }
 
-/// By account name. `as_of` counts entries dated up to and including that day.
+#[derive(Clone, Default, Deserialize, IntoParams, clap::Args)]
+#[serde(deny_unknown_fields, default, rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct BalanceFilter {
+    /// Count only entries dated up to this day
+    #[arg(long, value_name = "DATE")]
+    pub as_of: Option<NaiveDate>,
+    /// Only this account, and those below it
+    #[arg(long)]
+    pub account: Option<String>,
+    /// Count voided entries too
+    #[arg(long)]
+    pub include_voided: bool,
+}
+
+/// By account name: whole months from their sums, and the last one from its days.
 pub async fn list(
     db: impl PgExecutor<'_>,
     organization: OrganizationId,
-    as_of: Option<NaiveDate>,
+    filter: &BalanceFilter,
 ) -> Result<Vec<Balance>> {
     let mut balances: Vec<Balance> = sqlx::query_as(
-        "select id as account_id, name as account_name, nature as account_nature, sums.currency, total_debits, total_credits,
+        "select id as account_id, name as account_name, nature as account_nature, sums.*,
                 case nature when 'debit_normal' then 1 else -1 end * (total_debits - total_credits) as balance
-         from (select account_id, currency, sum(debits) as total_debits, sum(credits) as total_credits from account_days
-               where organization_id = $1 and date <= coalesce($2, 'infinity') group by 1, 2
-               having sum(debits + credits) > 0) sums
-         join accounts on id = account_id order by name, sums.currency",
+         from accounts, lateral (
+            select currency, sum(debits + voided_debits * $4::int) as total_debits, sum(credits + voided_credits * $4::int) as total_credits
+            from (select * from account_months where organization_id = $1 and account_id = id and date < coalesce($5, 'infinity')
+                  union all select day.* from account_months m, lateral (
+                    select * from account_days d where (d.organization_id, d.account_id, d.currency) = ($1, id, m.currency)
+                    and date between $5 and $2 offset 0) day
+                  where (m.organization_id, m.account_id, m.date) = ($1, id, $5)) periods
+            group by currency) sums
+         where organization_id = $1 and ($3::text is null or starts_with(name || ':', $3 || ':')) and total_debits + total_credits > 0
+         order by name, sums.currency",
     )
     .bind(organization)
-    .bind(as_of)
+    .bind(filter.as_of)
+    .bind(&filter.account)
+    .bind(i32::from(filter.include_voided))
+    .bind(filter.as_of.and_then(|day| day.with_day(1)))
     .fetch_all(db)
     .await?;
     for one in &mut balances {

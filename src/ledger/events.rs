@@ -64,22 +64,26 @@ pub fn line_id(entry: Uuid, position: i16) -> Uuid {
 }
 
 impl<'a> EntryCreated<'a> {
-    pub(super) fn of(entry: &NewEntry<'a>, number: i64) -> Self {
+    pub(super) fn of(entry: &'a NewEntry<'a>, number: i64, date: NaiveDate) -> Self {
         let lines = entry.lines.numbered().map(|(position, line)| CreatedLine {
             line_id: line_id(entry.id, position),
             account_id: line.account,
             entry_type: if line.amount.is_sign_positive() { Side::Debit } else { Side::Credit },
             amount: line.amount.abs(),
             currency: line.currency.code(),
-            description: None,
-            counterparty: entry.counterparty,
-            category_id: None,
+            description: line.details.as_ref().and_then(|details| details.description.as_deref()),
+            counterparty: line
+                .details
+                .as_ref()
+                .and_then(|details| details.counterparty.as_deref())
+                .or(entry.counterparty),
+            category_id: line.details.as_ref().and_then(|details| details.category_id).or(entry.category_id),
         });
         Self {
             journal_entry_id: entry.id,
             entry_number: number,
             description: entry.description,
-            transaction_date: entry.date,
+            transaction_date: date,
             post_date: entry.post_date,
             status: "posted",
             source_type: Some(entry.source_type),

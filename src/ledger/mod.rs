@@ -4,7 +4,11 @@ pub mod accounts;
 pub mod balances;
 pub mod entries;
 pub mod events;
+pub mod export;
 mod journal;
+pub mod manual;
+pub mod periods;
+pub mod reports;
 pub mod verify;
 
-pub use journal::{BalancedLines, Journal, Line, NewEntry, Voiding};
+pub use journal::{BalancedLines, Journal, Line, LineDetails, NewEntry, REVERSAL, Voiding};

@@ -21,7 +21,7 @@ pub struct Finding {
     pub examples: Vec<String>,
 }
 
-pub const INVARIANTS: [Invariant; 5] = [
+pub const INVARIANTS: [Invariant; 6] = [
     Invariant {
         name: "every entry balances in each currency",
         violations: "select format('entry %s is off by %s %s', entry_number, sum(amount), currency) from journal_lines
@@ -55,12 +55,19 @@ pub const INVARIANTS: [Invariant; 5] = [
                         from account_days where organization_id = $1
                         union all
                         select account_id, currency, day, -debit * live, -credit * live, -debit * (1 - live), -credit * (1 - live), -net * live
-                        from (select l.*, (reason is null)::int as live from journal_lines l
+                        from (select l.*, (reason is null or reversal_id is not null)::int as live from journal_lines l
                               left join journal_voids using (organization_id, entry_number) where organization_id = $1) lines,
                              lateral (values (date, greatest(amount, 0), greatest(-amount, 0), 0), (post_date, 0, 0, amount))
                                  as part (day, debit, credit, net)) both_ways
                      group by account_id, currency, date
                      having (sum(debits), sum(credits), sum(voided_debits), sum(voided_credits), sum(posted)) <> (0, 0, 0, 0, 0)",
+    },
+    Invariant {
+        name: "each month is the sum of its days",
+        violations: "select format('%s in %s', (select name from accounts where id = account_id), to_char(date, 'YYYY-MM')) from (
+                        select *, 1 as sign from account_days union all select *, -1 from account_months) both_ways
+                     where organization_id = $1 group by account_id, currency, to_char(date, 'YYYY-MM')
+                     having (sum(debits * sign), sum(credits * sign), sum(voided_debits * sign), sum(voided_credits * sign)) <> (0, 0, 0, 0)",
     },
 ];
 

@@ -24,6 +24,16 @@ async fn things_of_acme(admin: &Client) -> HashMap<&'static str, String> {
     admin.when(&format!("runs/{}", text(&import["runId"])), "succeeded").await;
     let doubtful = json!([{ "transactionDate": "2026-03-14", "amount": -900, "description": "BUS" }]);
     admin.post("feeds/bank/entries", doubtful).await.is(200);
+    admin.put("feeds/savings", json!({ "currency": "CLP" })).await.is(200);
+    let far_side = json!([{ "transactionDate": "2026-03-14", "amount": 900, "description": "ABONO" }]);
+    admin
+        .when(
+            &format!("runs/{}", text(&admin.post("feeds/savings/entries", far_side).await.is(200)["runId"])),
+            "succeeded",
+        )
+        .await;
+    let export = admin.when(&admin.enqueue(json!({ "kind": "ledger.export" })).await, "succeeded").await;
+    let movement = admin.items("feeds/bank/movements").await.remove(0);
     let hook = json!({ "url": "https://acme.invalid/hook", "events": ["job.failed"] });
     HashMap::from([
         ("webhooks", text(&admin.post("/api/habilitalo/webhooks", hook).await.is(201)["webhookEndpointId"])),
@@ -34,6 +44,11 @@ async fn things_of_acme(admin: &Client) -> HashMap<&'static str, String> {
         ("jobs", text(&admin.items("jobs").await[0]["id"])),
         ("keys", text(&admin.get("me").await["id"])),
         ("reviews", text(&admin.items("reviews").await[0]["id"])),
+        ("accounts", text(&movement["accountId"])),
+        ("entries", text(&movement["journalEntryId"])),
+        ("movements", text(&movement["id"])),
+        ("transfers", text(&admin.items("transfers").await[0]["id"])),
+        ("exports", text(&export["id"])),
         ("schedules", "yearly".into()),
         ("pipelines", "nightly".into()),
         ("job-kinds", "noop".into()),
@@ -66,6 +81,7 @@ async fn every_route_is_closed_to_no_key_to_a_viewers_writes_and_to_another_orga
                 let body = match segments[segments.len() - 1] {
                     "backfill" => r#"{"from": "2026-01-01", "to": "2026-01-01"}"#,
                     "answer" => r#"{"answer": "same"}"#,
+                    "void" => r#"{"reason": "none"}"#,
                     _ => "{}",
                 };
                 client.send(method, &path, body).await
@@ -77,7 +93,8 @@ async fn every_route_is_closed_to_no_key_to_a_viewers_writes_and_to_another_orga
             call(&server.anonymous()).await.problem(401, "UNAUTHORIZED");
             call(&server.client("hab_0000")).await.problem(401, "UNAUTHORIZED");
 
-            let is_for_operators = text(&operation["summary"]).ends_with("(operator)");
+            let is_for_operators =
+                ["(operator)", "(service)"].iter().any(|role| text(&operation["summary"]).ends_with(role));
             let allowed = method == "get" && !is_for_operators;
             assert_eq!(call(&viewer).await.status, if allowed { 200 } else { 403 }, "{method} {template}");
 

@@ -2,10 +2,14 @@
 
 mod access;
 mod api;
+mod books;
+mod categories;
 mod connectors;
 mod declarations;
 mod demo;
+mod departure;
 mod events;
+mod export;
 mod faults;
 mod fintoc;
 mod fleet;
@@ -13,6 +17,7 @@ mod importing;
 mod journal;
 mod layers;
 mod layouts;
+mod model;
 mod outside_tools;
 mod overlap;
 mod pipelines;

@@ -90,5 +90,6 @@ async fn real_histories_end_on_their_closing_balances() {
         assert_eq!((&import["posted"], &import["proven"]), (&account["movements"], &Value::Bool(true)), "{file}");
         assert_eq!(site.balance(&format!("assets:bank:{file}")).await, account["closing_balance"], "{file}");
     }
+    crate::export::assert_peers_agree(&site, "1990-01-01", "2026-12-31").await;
     site.ok("ledger verify").await;
 }

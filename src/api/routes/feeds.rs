@@ -99,7 +99,7 @@ struct UploadOptions {
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Binary)]
 #[expect(dead_code, reason = "it only describes a body")]
-struct File(Vec<u8>);
+pub struct File(Vec<u8>);
 
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes a body")]
@@ -155,19 +155,19 @@ async fn submit_entries(caller: Member, Path(name): Path<Name>, RawJson(entries,
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct SyncStarted {
-    run_id: Uuid,
+pub struct RunStarted {
+    pub run_id: Uuid,
 }
 
 /// Pull the feed now (member)
-#[utoipa::path(post, path = "/api/v1/feeds/{name}/sync", params(("name" = String, Path)), responses((status = 202, body = SyncStarted)))]
+#[utoipa::path(post, path = "/api/v1/feeds/{name}/sync", params(("name" = String, Path)), responses((status = 202, body = RunStarted)))]
 async fn sync_feed(caller: Member, Path(name): Path<Name>, JsonBody(_, write): NoBody) -> ApiResult {
     let feed = caller.feed(&name).await?;
     feed.pullable()?;
     let pipeline = Pipeline::of_one("sync", &feeds::Sync { feed: Some(name), since: None })?;
     let mut tx = write.begin(&caller).await?;
     let run_id = runs::start(&mut tx, &pipeline, &caller.origin_in(feed.organization_id)).await?;
-    tx.reply(StatusCode::ACCEPTED, SyncStarted { run_id }).await
+    tx.reply(StatusCode::ACCEPTED, RunStarted { run_id }).await
 }
 
 /// Put the feed's failed rows through again, from the stored sources (member)

@@ -1,11 +1,9 @@
 use super::prelude::*;
-use crate::{
-    access::organizations,
-    feeds::{
-        imports::{self, ImportFilter, ImportView},
-        results::{self, ProcessorResult, SourceRow},
-        submit::{self, Submitted},
-    },
+use crate::feeds::{
+    imports::{self, ImportFilter, ImportView},
+    results::{self, ProcessorResult, SourceRow},
+    submit::{self, Submitted},
+    voiding::{self, Undone},
 };
 
 pub fn routes() -> Routes {
@@ -15,6 +13,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_source_rows))
         .routes(routes!(get_processor_result))
         .routes(routes!(reprocess_import))
+        .routes(routes!(undo_import))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -74,9 +73,17 @@ async fn get_processor_result(caller: Viewer, id: Path<Uuid>, listing: Listing) 
 /// Put its failed rows, or its refused file, through again (member)
 #[utoipa::path(post, path = "/api/v1/imports/{id}/reprocess", params(("id" = Uuid, Path)), responses((status = 202, body = Submitted)))]
 async fn reprocess_import(caller: Member, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
-    let import = imports::view(caller.pool(), caller.scope, id).await?;
-    let origin = caller.origin_in(organizations::named(caller.pool(), &import.organization).await?.id);
+    let origin = caller.origin_in(imports::view(caller.pool(), caller.scope, id).await?.organization_id);
     let mut tx = write.begin(&caller).await?;
     let submitted = submit::reprocess(&mut tx, &origin, id).await?;
     tx.reply(StatusCode::ACCEPTED, submitted).await
+}
+
+/// Void the movements that no other import vouches for (member)
+#[utoipa::path(post, path = "/api/v1/imports/{id}/undo", params(("id" = Uuid, Path)), responses((status = 200, body = Undone)))]
+async fn undo_import(caller: Member, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
+    let origin = caller.origin_in(imports::view(caller.pool(), caller.scope, id).await?.organization_id);
+    let mut tx = write.begin(&caller).await?;
+    let undone = voiding::undo(&mut tx, &caller.api.project.connectors, &origin, id).await?;
+    tx.reply(StatusCode::OK, undone).await
 }

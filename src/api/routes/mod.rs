@@ -1,5 +1,7 @@
 //! The routes, one file for each subject.
 
+mod categories;
+mod entries;
 mod events;
 mod feeds;
 mod hooks;
@@ -49,6 +51,8 @@ pub fn all() -> OpenApiRouter<Api> {
         imports::routes(),
         reviews::routes(),
         ledger::routes(),
+        entries::routes(),
+        categories::routes(),
         events::routes(),
         webhooks::routes(),
         jobs::routes(),

@@ -45,7 +45,8 @@ pub async fn take(connection: &mut PgConnection, audience: Audience<'_>, body: &
         "with meant as (
             select f.id, f.organization_id, f.name, remote_id from feeds f
             left join link_accounts a on a.feed_id = f.id and remote_id = $3
-            where f.id = $1 or shared_credentials = $2 and (remote_id is not null or link_id = $3)),
+            where (f.id = $1 or shared_credentials = $2 and (remote_id is not null or link_id = $3))
+              and (select suspended_at is null from organizations where id = f.organization_id)),
          first as (insert into seen_events select organization_id, id, $4 from meant on conflict do nothing returning feed_id)
          select organization_id, name, remote_id from meant where id in (table first)",
     )

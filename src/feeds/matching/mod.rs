@@ -4,7 +4,7 @@
 
 pub mod exact;
 pub mod reworded;
-mod wording;
+pub mod wording;
 
 /// How far apart two sources may date one movement: a long weekend.
 pub const NEAR_DAYS: u64 = 4;

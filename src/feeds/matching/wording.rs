@@ -32,13 +32,16 @@ impl Wording {
         short.len() >= MIN_CUT_TEXT_CHARS && long.strip_prefix(short.as_str()).is_some_and(|rest| rest.starts_with(' '))
     }
 
-    /// The shorter one's first telling word is in the other, and so are half of all its telling words.
     pub fn is_like(&self, other: &Self) -> bool {
+        self.names_the_same_party(other) || !self.text.is_empty() && self.text == other.text
+    }
+
+    /// The shorter one's first telling word is in the other, and so are half of all its telling words.
+    pub fn names_the_same_party(&self, other: &Self) -> bool {
         let (few, many) = if self.telling.len() < other.telling.len() { (self, other) } else { (other, self) };
         let is_shared = |word: &&String| many.telling.iter().any(|theirs| is_same_word(word, theirs));
         let shared = few.telling.iter().filter(is_shared).count();
         few.telling.first().is_some_and(|first| is_shared(&first) && 2 * shared >= few.telling.len())
-            || !self.text.is_empty() && self.text == other.text
     }
 }
 

@@ -50,7 +50,7 @@ impl Schedule {
     pub(super) async fn organizations(&self, connection: &mut PgConnection) -> Result<Vec<OrganizationId>> {
         let names: Option<Vec<&str>> =
             self.organizations.as_ref().map(|names| names.iter().map(|name| &**name).collect());
-        let statement = "select id from organizations where $1::text[] is null or name = any ($1) order by id";
+        let statement = "select id from organizations where ($1::text[] is null or name = any ($1)) and suspended_at is null order by id";
         Ok(sqlx::query_scalar(statement).bind(names).fetch_all(connection).await?)
     }
 }

@@ -131,7 +131,8 @@ async fn start_waiting(connection: &mut PgConnection) -> Result<()> {
     let free: Vec<Uuid> = sqlx::query_scalar(
         "select id from (
             select distinct on (schedule, organization_id) id, schedule, organization_id from runs
-            where state = 'waiting' order by schedule, organization_id, slot) first
+            where state = 'waiting' and organization_id not in (select id from organizations where suspended_at is not null)
+            order by schedule, organization_id, slot) first
          where (select (definition -> 'overlap')::boolean from schedules where name = schedule)
             or not exists (select from runs r where state = 'running' and r.schedule = first.schedule
                            and r.organization_id = first.organization_id)
