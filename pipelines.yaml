@@ -46,3 +46,4 @@ pipelines:
     steps:
       sync: { job: feed.sync } # done when the files that it found are posted
       verify: { job: ledger.verify, needs: [sync] }
+      analyze: { job: analysis.run, needs: [sync] }

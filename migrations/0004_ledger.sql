@@ -202,14 +202,13 @@ begin
             select organization_id, account_id, currency, date, post_date,
                    sum(greatest(amount, 0)) as debits, sum(greatest(-amount, 0)) as credits
             from added group by 1, 2, 3, 4, 5)
-        select distinct organization_id, account_id, currency
-        from add_to_days(array(select row(sums.*)::day_sums from sums), false)
+        select * from (select distinct organization_id, account_id, currency
+                       from add_to_days(array(select row(sums.*)::day_sums from sums), false)) used
+        where not exists (select from accounts where id = used.account_id and organization_id = used.organization_id
+                          and coalesce(currency, used.currency) = used.currency)
     loop
-        if not exists (select from accounts where id = batch.account_id and organization_id = batch.organization_id
-                       and coalesce(currency, batch.currency) = batch.currency) then
-            raise foreign_key_violation using
-                message = format('%s is not an account of this organization that takes %s', batch.account_id, batch.currency);
-        end if;
+        raise foreign_key_violation using
+            message = format('%s is not an account of this organization that takes %s', batch.account_id, batch.currency);
     end loop;
     return null;
 end $$;

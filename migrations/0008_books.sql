@@ -26,6 +26,8 @@ create view booked_movements as
 select m.id, m.organization_id, m.feed_id, m.account_id, entry_id, import_id, m.date, m.post_date, m.amount, m.currency,
        m.description, m.counterparty, reference, source_id, announced, f.*, link.institution_id,
        coalesce(link.number, feed_number) as account_number, e.number as entry_number,
+       greatest(e.date, (select max(date) from journal_entries
+                         where m.category_id is not null and source_type = 'reclassification' and source_ref = m.id)) as classified_on,
        case when m.category_id is null then coalesce(m.party, e.counterparty) else m.party end as party,
        category.id as category_id, category.name as category,
        case when m.category_id is not null then m.category_source when category.name <> usual_category then 'rule' end as category_source
@@ -37,7 +39,7 @@ cross join lateral (
 left join lateral (
     select institution_id, split_part(identity, ' ', 2) as number from link_accounts l
     where (l.feed_id, l.account_id) = (m.feed_id, m.account_id) offset 0) link on true
-left join lateral (select number, counterparty from journal_entries where id = m.entry_id offset 0) e on true
+left join lateral (select number, date, counterparty from journal_entries where id = m.entry_id offset 0) e on true
 left join lateral (
     select id, name from accounts where id = coalesce(m.category_id, (
         select account_id from journal_lines l

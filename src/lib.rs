@@ -3,6 +3,7 @@
 //! The modules form layers, and each uses only those listed after it. `docs/architecture.md` has the map.
 
 // Doors
+pub mod analysis;
 pub mod api;
 pub mod app;
 pub mod cli;

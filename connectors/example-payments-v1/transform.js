@@ -2,6 +2,9 @@
 
 /** @type {habilitalo.Transform} A paid payment is money in, and its fee is money out. */
 export default function transform(payment) {
+  if (payment.status === "annulled") {
+    return [payment.id, `${payment.id}:fee`].map((id) => ({ type: "bank.movement.voided", id, payload: {} }));
+  }
   if (payment.status !== "paid") return null;
   const transactionDate = habilitalo.localDate(payment.paid_at, "America/Santiago");
   const { currency, customer } = payment;

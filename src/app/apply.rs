@@ -7,6 +7,7 @@ use sqlx::{PgConnection, PgPool};
 use super::{Project, organization::Within};
 use crate::{
     access::organizations,
+    analysis,
     declarations::{Fault, Mistakes},
     events::webhooks::endpoints,
     feeds::{self, Authority},
@@ -76,6 +77,7 @@ async fn standing(connection: &mut PgConnection, project: &Project) -> Result<St
 async fn store(connection: &mut PgConnection, project: &Project) -> Result<()> {
     organizations::undeclare_all(connection).await?;
     feeds::undeclare_all(connection).await?;
+    analysis::settings::undeclare_all(connection).await?;
     feeds::rules::undeclare_all(connection).await?;
     feeds::rules::store(connection, None, true, &project.rules).await?;
     let endpoints = project

@@ -5,6 +5,7 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 use include_dir::{Dir, include_dir};
 
 use crate::{
+    analysis::Analyze,
     declarations::{Document, Fault, Mistake, Overlay},
     events::{self, webhooks},
     feeds::{self, Gateway},
@@ -31,6 +32,7 @@ fn built_in(project: &Path, gateway: &Gateway) -> Kinds {
         .with::<feeds::verify::Verify>(())
         .with::<feeds::rules::rerun::RunRules>(())
         .with::<Export>(())
+        .with::<Analyze>(())
         .with::<webhooks::Dispatch>(())
         .with::<webhooks::Deliver>(webhooks::Courier::new(outbound.clone(), vault.clone()))
         .with::<Noop>(())

@@ -13,6 +13,7 @@ use crate::{
         Organization,
         organizations::{self, Timezone},
     },
+    analysis,
     connectors::Registry,
     declarations::{Fault, Name},
     events::webhooks::{self, endpoints},
@@ -31,6 +32,8 @@ pub struct OrganizationDeclaration {
     /// Made or updated. Its other feeds stay as they are.
     #[schema(value_type = HashMap<String, FeedDeclaration>, default = json!({}))]
     pub feeds: IndexMap<Name, FeedDeclaration>,
+    /// Replaces the settings of its analysis, if given.
+    pub analysis: Option<analysis::settings::Settings>,
     /// Replaces its rules, if given.
     pub rules: Option<Vec<Rule>>,
     #[schema(ignore)]
@@ -48,6 +51,7 @@ impl OrganizationDeclaration {
     pub fn faults(&self, connectors: &Registry, authority: Authority) -> Vec<Fault> {
         let mut faults: Vec<Fault> = self.feed_faults(connectors, authority).collect();
         faults.extend(self.rules.as_deref().and_then(|list| rules::check(list).err()));
+        faults.extend(self.analysis.as_ref().and_then(|settings| Some(settings.check().err()?.within(&["analysis"]))));
         if authority != Authority::Declared {
             faults.extend(
                 self.sees_all_events.then(|| Fault::at("sees_all_events", "can only be declared in pipelines.yaml")),
@@ -101,6 +105,9 @@ impl OrganizationDeclaration {
         }
         if let Some(list) = &self.rules {
             rules::store(connection, Some(organization.id), authority == Authority::Declared, list).await?;
+        }
+        if let Some(settings) = &self.analysis {
+            analysis::settings::store(connection, organization.id, settings, authority == Authority::Declared).await?;
         }
         if self.sees_all_events {
             organizations::let_see_all_events(connection, organization.id).await?;

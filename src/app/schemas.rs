@@ -5,6 +5,10 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::{
+    analysis::{
+        anomalies::AnomalyDetected,
+        patterns::{RecurrenceDetected, RecurrenceMissed},
+    },
     connectors::Manifest,
     events::{
         CanonicalEvent, JobFailed,
@@ -23,6 +27,9 @@ pub fn all() -> Result<IndexMap<&'static str, Value>> {
         of_event::<MovementVoided>()?,
         of_event::<EntryCreated>()?,
         of_event::<EntryVoided>()?,
+        of_event::<AnomalyDetected>()?,
+        of_event::<RecurrenceDetected>()?,
+        of_event::<RecurrenceMissed>()?,
         of_event::<ImportRefused>()?,
         of_event::<NeedsAttention>()?,
         of_event::<Stale>()?,

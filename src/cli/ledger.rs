@@ -138,7 +138,7 @@ fn describe(Finding { invariant, violations, examples }: &Finding) -> String {
 
 impl Tabular for Balance {
     const COLUMNS: &[&str] = &["account", ">debits", ">credits", ">balance", "currency"];
-    const WHEN_EMPTY: &str = "The ledger is empty.";
+    const WHEN_EMPTY: &str = "No balances. `habilitalo ledger accounts` lists the accounts.";
 
     fn rows(&self) -> Vec<Vec<String>> {
         vec![row![self.account_name, self.total_debits, self.total_credits, self.balance, self.currency]]

@@ -1,5 +1,6 @@
 //! The command line. Results go to stdout; progress and logs go to stderr.
 
+mod analysis;
 mod attend;
 mod connector;
 mod entries;
@@ -117,6 +118,12 @@ enum DatabaseCommand {
     /// Money moved between own accounts
     #[command(subcommand)]
     Transfers(transfers::Command),
+    /// Movements that stand out
+    #[command(subcommand)]
+    Anomalies(analysis::AnomaliesCommand),
+    /// Recurring payments
+    #[command(subcommand)]
+    Patterns(analysis::PatternsCommand),
     /// Inspect jobs, and run them again
     #[command(subcommand)]
     Jobs(jobs::Command),
@@ -200,6 +207,8 @@ impl DatabaseCommand {
             Self::Rules(command) => rules::run(session, command).await,
             Self::Categorize(args) => transfers::categorize(session, args).await,
             Self::Transfers(command) => transfers::run(session, command).await,
+            Self::Anomalies(command) => analysis::anomalies(session, command).await,
+            Self::Patterns(command) => analysis::patterns(session, command).await,
             Self::Jobs(command) => jobs::run(session, command).await,
             Self::Runs(command) => runs::run(session, command).await,
             Self::Schedules(command) => runs::run_schedules(session, command).await,

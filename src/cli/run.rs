@@ -11,6 +11,7 @@ use super::{
     reconcile,
 };
 use crate::{
+    analysis::Analyze,
     feeds::{self, SyncReport, imports::ImportView},
     ledger::balances::{self, Balance},
     pipelines::{
@@ -50,7 +51,9 @@ pub async fn to_its_end(session: &Session, pipeline: &pipelines::Pipeline) -> Re
     };
     let syncs = jobs::of_run(session, ran.run.id, Some(feeds::Sync::KIND), None).await?;
     let syncs: Vec<SyncReport> = syncs.into_iter().filter_map(|job| serde_json::from_value(job.result?).ok()).collect();
-    session.output.result(&ran, || describe(&ran, &syncs))?;
+    let analyzes = pipeline.steps.iter().any(|step| step.job == Analyze::KIND);
+    let findings = if analyzes { format!("\n\n{}", super::analysis::summary(session).await?) } else { String::new() };
+    session.output.result(&ran, || describe(&ran, &syncs) + &findings)?;
     reconcile::warn_of_gaps(session, &ran.imports).await?;
     jobs::tell_failures(session, &ids).await?;
     ensure!(ran.run.state == RunState::Succeeded && import::all_posted(&ran.imports), FAILED);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::MOVEMENT_TYPE;
+use super::{MOVEMENT_TYPE, WITHDRAWAL_TYPE};
 use crate::{db::text_enum, declarations::Fault, events::webhooks::KNOWN_TYPES};
 
 pub const FILE_NAME: &str = "habilitalo.connector.json";
@@ -79,7 +79,7 @@ fn check_type(r#type: &str) -> Result<(), String> {
     if r#type.len() > 100 || !r#type.contains('.') || !r#type.split('.').all(is_word) {
         return Err(format!("write the event type `{type}` like commerce.order.shipped"));
     }
-    match r#type != MOVEMENT_TYPE && KNOWN_TYPES.contains(&r#type) {
+    match ![MOVEMENT_TYPE, WITHDRAWAL_TYPE].contains(&r#type) && KNOWN_TYPES.contains(&r#type) {
         true => Err(format!("only Habilitalo itself may emit `{type}`")),
         false => Ok(()),
     }

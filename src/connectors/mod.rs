@@ -32,6 +32,9 @@ use crate::{
 /// The one type of event that goes to the ledger.
 pub const MOVEMENT_TYPE: &str = "bank.movement.created";
 
+/// Takes back the movement that has the event's id.
+pub const WITHDRAWAL_TYPE: &str = "bank.movement.voided";
+
 pub trait Connector: Send + Sync {
     fn manifest(&self) -> &Manifest;
 

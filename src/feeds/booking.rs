@@ -67,6 +67,7 @@ pub async fn book(
         return Ok(());
     }
     let rules = rules::in_force(&mut *connection, feed.organization_id).await?;
+    books.touch(movements.iter().map(|movement| movement.date));
     let mut entries = Vec::with_capacity(movements.len());
     let mut posted: BTreeMap<Uuid, i32> = BTreeMap::new();
     let (mut marked, mut errors) = (Vec::new(), Vec::new());

@@ -1,6 +1,7 @@
 //! A posted movement's category, and changing it. A change is a further entry: nothing that was posted is altered.
 
 use anyhow::{Result, ensure};
+use chrono::NaiveDate;
 use serde::Deserialize;
 use sqlx::{FromRow, PgConnection};
 use utoipa::ToSchema;
@@ -8,6 +9,7 @@ use uuid::Uuid;
 
 use super::{
     booking::Unposted,
+    changes,
     events::{MovementCreated, MovementUpdated},
     movements::{self, MovementView},
     rules::{self, RuleSet},
@@ -42,6 +44,8 @@ pub(super) struct Booked {
     pub usual_category: AccountName,
     /// `None` until it is posted, and so is its category.
     pub entry_number: Option<i64>,
+    /// Later than its date if that was in a closed period.
+    classified_on: Option<NaiveDate>,
     pub category_id: Option<Uuid>,
     pub category: Option<String>,
     pub category_source: Option<CategorySource>,
@@ -97,12 +101,28 @@ pub(super) struct Classifier<'a> {
     /// Of reclassifications, by feed and connector.
     updates: indexmap::IndexMap<(String, String), Publication>,
     pub chart: Chart,
+    changed_from: Option<NaiveDate>,
+    /// Off while an import has more batches to post.
+    pub analyzes: bool,
 }
 
 impl<'a> Classifier<'a> {
     pub async fn lock(connection: &mut PgConnection, origin: &'a Origin) -> Result<Self> {
         let (journal, chart) = (Journal::lock(connection, origin.organization).await?, Chart::of(origin.organization));
-        Ok(Self { journal, origin, events: Publication::default(), updates: indexmap::IndexMap::new(), chart })
+        Ok(Self {
+            journal,
+            origin,
+            events: Publication::default(),
+            updates: indexmap::IndexMap::new(),
+            chart,
+            changed_from: None,
+            analyzes: true,
+        })
+    }
+
+    /// Movements of these days must be analyzed again.
+    pub fn touch(&mut self, days: impl IntoIterator<Item = NaiveDate>) {
+        self.changed_from = days.into_iter().chain(self.changed_from).min();
     }
 
     /// Answers why, for each choice that could not be made.
@@ -126,6 +146,7 @@ impl<'a> Classifier<'a> {
         if made.is_empty() {
             return Ok(objections);
         }
+        self.touch(made.iter().map(|(booked, ..)| booked.movement.date));
         made.sort_by(|a, b| a.0.feed.cmp(&b.0.feed));
         for of_feed in made.chunk_by(|a, b| a.0.feed == b.0.feed) {
             let events = self.updates.entry((of_feed[0].0.feed.clone(), of_feed[0].0.connector.clone())).or_default();
@@ -138,7 +159,12 @@ impl<'a> Classifier<'a> {
                         counterparty: booked.party.as_deref(),
                         source_ref: Some(movement.id),
                         user: self.origin.user.as_deref(),
-                        ..NewEntry::of(SOURCE_TYPE, movement.date, &movement.description, lines)
+                        ..NewEntry::of(
+                            SOURCE_TYPE,
+                            booked.classified_on.unwrap_or(movement.date),
+                            &movement.description,
+                            lines,
+                        )
                     });
                 }
             }
@@ -178,6 +204,12 @@ impl<'a> Classifier<'a> {
         self.events.publish(connection, cause).await?;
         for ((feed, connector), events) in self.updates {
             events.publish(connection, Cause { feed: Some(&feed), connector: Some(&connector), ..cause }).await?;
+        }
+        if let Some(since) = self.changed_from {
+            changes::record(connection, self.origin, since).await?;
+            if self.analyzes {
+                changes::queue_analysis(connection, self.origin).await?;
+            }
         }
         Ok(())
     }

@@ -81,6 +81,7 @@ impl Corrector<'_> {
         match Booked::load(connection, &[id]).await?.pop() {
             None => Ok(()),
             Some(booked) if booked.entry_number.is_some() => {
+                self.books.touch([booked.movement.date]);
                 self.books.events.add(&MovementUpdated { now: booked.announcement() })
             }
             Some(_) => {

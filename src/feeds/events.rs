@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::{
-    connectors::MOVEMENT_TYPE,
+    connectors::{MOVEMENT_TYPE, WITHDRAWAL_TYPE},
     events::{Event, exact_number},
     ledger::entries::Side,
 };
@@ -64,7 +64,7 @@ pub struct MovementVoided<'a> {
 }
 
 impl Event for MovementVoided<'_> {
-    const TYPE: &'static str = "bank.movement.voided";
+    const TYPE: &'static str = WITHDRAWAL_TYPE;
 }
 
 /// A feed cannot be pulled until a person acts.

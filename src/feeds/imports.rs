@@ -1,7 +1,7 @@
 //! Stored imports: one source, read for one feed.
 
 use anyhow::Result;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::{FromRow, PgExecutor};
@@ -37,6 +37,7 @@ pub(super) struct Import {
     pub staged_through: i32,
     pub posted_through: i32,
     pub unreadable: i32,
+    pub last_day: Option<NaiveDate>,
     pub undone_at: Option<DateTime<Utc>>,
 }
 

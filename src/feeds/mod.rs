@@ -4,6 +4,7 @@
 
 mod booking;
 pub mod categories;
+pub mod changes;
 mod corrections;
 mod declaration;
 pub mod events;
@@ -38,6 +39,7 @@ pub mod voiding;
 
 pub use declaration::{Authority, FeedDeclaration, put, undeclare_all};
 pub use feed::{Feed, named};
+pub use identity::normalized;
 pub use ingest::Ingest;
 pub use post::Post;
 pub use remote::{Gateway, Poll};

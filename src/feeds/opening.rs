@@ -22,7 +22,9 @@ pub async fn settle(
     events: &mut Publication,
 ) -> Result<()> {
     let wanted = wanted(connection, feed.account_id).await?.filter(|(_, amount)| !amount.is_zero());
-    let booked = sqlx::query_as("select entry_id, date, amount from opening_balances where account_id = $1");
+    let booked = sqlx::query_as("select entry_id, date, amount from opening_balances o where account_id = $1 and not exists (
+            select from journal_entries e join journal_voids v on (v.organization_id, entry_number) = (e.organization_id, number)
+            where e.id = entry_id)");
     let booked: Option<(Uuid, NaiveDate, Decimal)> =
         booked.bind(feed.account_id).fetch_optional(&mut *connection).await?;
     if wanted == booked.map(|(_, date, amount)| (date, amount)) {
@@ -41,7 +43,10 @@ pub async fn settle(
         accounts::open(connection, feed.organization_id, &EQUITY_ACCOUNT.parse().map_err(anyhow::Error::msg)?).await?;
     let lines = BalancedLines::between(feed.account_id, equity.id, currency.padded(amount), currency);
     let entry = NewEntry::of("opening_balance", date, "Opening balance", lines);
-    let remember = sqlx::query("insert into opening_balances values ($1, $2, $3, $4, $5)");
+    let remember = sqlx::query(
+        "insert into opening_balances values ($1, $2, $3, $4, $5)
+         on conflict (account_id) do update set (entry_id, date, amount) = ($3, $4, $5)",
+    );
     remember
         .bind(feed.account_id)
         .bind(feed.organization_id)

@@ -104,7 +104,7 @@ impl Plan {
         let exactly = spawn_blocking(move || (self.match_exactly(account, &known, &named), self));
         let ((rows, unmatched), mut plan) = exactly.await?;
         if !unmatched.is_empty() {
-            let candidates = known::candidates(connection, &unmatched, &plan.records.summary().form).await?;
+            let candidates = known::candidates(connection, feed, &unmatched, &plan.records.summary().form).await?;
             plan = spawn_blocking(move || plan.match_rewordings(&rows, &candidates, &days)).await?;
         }
         plan.follow_repeated_ids();

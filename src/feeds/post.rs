@@ -49,6 +49,8 @@ impl Job for Post {
                 if import.posted_through == 0 || Some(end) == import.row_count {
                     opening::settle(&mut tx, &mut books.journal, &feed, &mut books.events).await?;
                 }
+                books.analyzes = Some(end) == import.row_count;
+                books.touch(import.last_day.filter(|_| books.analyzes));
                 let movements = unposted(&mut tx, &import, end).await?;
                 booking::book(&mut tx, &mut books, &feed, import.source_type(connectors)?, &movements).await?;
                 let advance = sqlx::query("update imports set posted_through = $2 where id = $1");

@@ -85,7 +85,9 @@ pub async fn for_feed(
     let (origin, source) =
         (Origin { trace_id, ..Origin::new(feed.organization_id) }, Source::new("webhook", incoming.body.into()));
     let mut tx = pool.begin().await?;
-    let submitted = submit::unless_repeated(&mut tx, &origin, &feed, &source, ReadOptions::default()).await?;
+    let submitted =
+        submit::unless_repeated(&mut tx, &origin, &feed, &source, ReadOptions::default(), submit::Repeat::OfAny)
+            .await?;
     tx.commit().await?;
     Ok(Receipt { import_id: submitted.map(|submitted| submitted.import_id), syncs: 0 })
 }

@@ -46,21 +46,39 @@ pub async fn submit(
     NewImport::of(source, &feed.connector, options).queue(connection, origin, feed).await
 }
 
-/// The same, unless the account's last import had these very bytes and has not failed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Repeat {
+    /// What we fetch is as of now, even if it was so once before.
+    OfTheLast,
+    /// A sender may try an old body again after a newer one.
+    OfAny,
+}
+
+/// The same, unless these very bytes are those of an import that has not failed.
 pub(super) async fn unless_repeated(
     connection: &mut PgConnection,
     origin: &Origin,
     feed: &Feed,
     source: &Source,
     options: ReadOptions,
+    repeat: Repeat,
 ) -> Result<Option<Submitted>> {
-    let last = sqlx::query_scalar(
-        "select sha256 = $3 and refusal is null and undone_at is null and (posted_through = row_count or (select state from runs where id = run_id) = 'running') is true
-         from imports where feed_id = $1 and account_id = $2 order by id desc limit 1",
+    let is_repeat = sqlx::query_scalar(
+        "select exists (
+            select from imports i where feed_id = $1 and sha256 = $3 and account_id = $2 and refusal is null and undone_at is null
+              and (posted_through = row_count or (select state from runs where id = run_id) = 'running')
+              and ($4 or not exists (select from imports where feed_id = $1 and account_id = $2 and id > i.id)))",
     );
-    match last.bind(feed.id).bind(feed.account_id).bind(source.sha256).fetch_optional(&mut *connection).await? {
-        Some(true) => Ok(None),
-        _ => submit(connection, origin, feed, source, options).await.map(Some),
+    match is_repeat
+        .bind(feed.id)
+        .bind(feed.account_id)
+        .bind(source.sha256)
+        .bind(repeat == Repeat::OfAny)
+        .fetch_one(&mut *connection)
+        .await?
+    {
+        true => Ok(None),
+        false => submit(connection, origin, feed, source, options).await.map(Some),
     }
 }
 

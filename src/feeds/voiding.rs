@@ -1,6 +1,7 @@
 //! Taking things out of the books: movements, one entry, or a whole import.
 
 use anyhow::{Result, ensure};
+use chrono::NaiveDate;
 use serde::Serialize;
 use sqlx::PgConnection;
 use utoipa::ToSchema;
@@ -35,6 +36,10 @@ pub(super) async fn unbook(
     ids: &[Uuid],
     reason: &str,
 ) -> Result<()> {
+    let earliest = sqlx::query_scalar::<_, Option<NaiveDate>>("select min(date) from movements where id = any ($1)")
+        .bind(ids)
+        .persistent(false);
+    books.touch(earliest.fetch_one(&mut *connection).await?);
     transfers::part(connection, books, ids).await?;
     let entries = sqlx::query_scalar(
         "with reset as (
@@ -136,6 +141,8 @@ pub async fn undo(connection: &mut PgConnection, connectors: &Registry, origin: 
     );
     let vouched: Vec<(Uuid, bool)> = vouched.bind(&undone).fetch_all(&mut *connection).await?;
     let alone: Vec<Uuid> = vouched.iter().filter(|(_, has_other)| !has_other).map(|(id, _)| *id).collect();
+    // Its stated balances said how far the account's data reach.
+    books.touch(import.last_day);
     let (mut voided, mut freed) = (0, Vec::<Uuid>::new());
     for ids in alone.chunks(BATCH_ROWS) {
         voided += void_movements(connection, &mut books, ids, "its import was undone").await?;

@@ -144,6 +144,15 @@ impl Chart {
     }
 
     pub async fn open(&mut self, connection: &mut PgConnection, name: &AccountName) -> Result<&Account> {
+        // Whoever needs a third is likely to need many.
+        if self.opened.len() == 2 && !self.opened.contains_key(name.as_str()) {
+            self.opened.extend(
+                list(&mut *connection, self.organization)
+                    .await?
+                    .into_iter()
+                    .map(|account| (account.name.clone(), account)),
+            );
+        }
         if !self.opened.contains_key(name.as_str()) {
             self.opened.insert(name.to_string(), open(connection, self.organization, name).await?);
         }

@@ -144,6 +144,8 @@ pub async fn statement(
     days: Days,
     request: &PageRequest,
 ) -> Result<Page<StatementLine>> {
+    // Straight after a large import the planner has no statistics, and would sort all the lines that follow.
+    sqlx::raw_sql("set local enable_sort = off; set local jit = off").execute(&mut *connection).await?;
     let earliest = NaiveDate::from_yo_opt(1, 1).unwrap_or_default();
     let Place(date, number, position) = request.after()?.unwrap_or(Place(days.from.unwrap_or(earliest), 0, 0));
     let before = sqlx::query_as(concat!(

@@ -32,6 +32,14 @@ async fn things_of_acme(admin: &Client) -> HashMap<&'static str, String> {
             "succeeded",
         )
         .await;
+    let paid = |date| json!({ "transactionDate": date, "amount": -5, "description": "LUZ" });
+    let bills = ["2026-01-14", "2026-02-14", "2026-03-14", "2026-03-15", "2026-04-14"].map(paid);
+    admin
+        .when(
+            &format!("runs/{}", text(&admin.post("feeds/savings/entries", json!(bills)).await.is(200)["runId"])),
+            "succeeded",
+        )
+        .await;
     let export = admin.when(&admin.enqueue(json!({ "kind": "ledger.export" })).await, "succeeded").await;
     let movement = admin.items("feeds/bank/movements").await.remove(0);
     let hook = json!({ "url": "https://acme.invalid/hook", "events": ["job.failed"] });
@@ -48,6 +56,8 @@ async fn things_of_acme(admin: &Client) -> HashMap<&'static str, String> {
         ("entries", text(&movement["journalEntryId"])),
         ("movements", text(&movement["id"])),
         ("transfers", text(&admin.items("transfers").await[0]["id"])),
+        ("anomalies", text(&admin.items("analysis/anomalies").await[0]["anomalyId"])),
+        ("patterns", text(&admin.items("analysis/patterns").await[0]["patternId"])),
         ("exports", text(&export["id"])),
         ("schedules", "yearly".into()),
         ("pipelines", "nightly".into()),
@@ -82,6 +92,8 @@ async fn every_route_is_closed_to_no_key_to_a_viewers_writes_and_to_another_orga
                     "backfill" => r#"{"from": "2026-01-01", "to": "2026-01-01"}"#,
                     "answer" => r#"{"answer": "same"}"#,
                     "void" => r#"{"reason": "none"}"#,
+                    "review" => r#"{"status": "resolved"}"#,
+                    "status" => r#"{"status": "ended"}"#,
                     _ => "{}",
                 };
                 client.send(method, &path, body).await

@@ -134,7 +134,7 @@ async fn lists_page_and_filter() {
     for (filter, count) in [
         ("feed=bank".to_owned(), 2),
         (format!("run={run}&kind=ledger.post"), 1),
-        (format!("since={between}"), 2),
+        (format!("since={between}"), 3),
         (format!("until={between}&state=succeeded"), 25),
         ("until=2020-01-01".to_owned(), 0),
         ("state=failed".to_owned(), 0),

@@ -175,3 +175,16 @@ async fn nothing_changes_the_figures_of_a_closed_period_until_it_is_reopened() {
     );
     site.ok("ledger verify").await;
 }
+
+#[tokio::test]
+async fn a_late_row_is_recategorized_where_it_was_posted_and_a_voided_opening_comes_back() {
+    let site = Site::new(ONE_FEED).await;
+    site.ok("ledger close --through 2026-03-31").await;
+    site.import(MARCH, "").await;
+    site.ok("ledger reopen --reason audit").await;
+    site.ok(&format!("categorize {} expenses:coffee", text(&site.list("movements --feed bank").await[1]["id"]))).await;
+    assert_eq!(site.json("ledger categories --to 2026-03-31").await, json!([]));
+    site.ok("ledger void 1 --reason mistaken").await;
+    site.import(MARCH, "").await;
+    assert_eq!(site.balance("assets:bank:bank").await, "1470");
+}

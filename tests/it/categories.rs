@@ -116,11 +116,12 @@ async fn a_transfer_and_a_card_payment_are_neither_income_nor_spending_whichever
 async fn equal_amounts_are_only_a_suggestion_and_a_lone_side_waits_in_transit() {
     let site = Site::new(THREE_ACCOUNTS).await;
     into(&site, "bank", "14/03/2026;TRANSF A MOLINO;-1\n14/03/2026;GIRO;-2\n14/03/2026;AHORRO MENSUAL;-30\n").await;
+    into(&site, "card", "15/03/2026;DEVOLUCION FACTURA;-30\n").await;
     assert_eq!(site.balance("assets:transfers").await, "30");
     into(&site, "savings", "15/03/2026;TRANSF DE CAFE;1\n15/03/2026;DEPOSITO;2\n15/03/2026;ABONO;30\n").await;
     assert_eq!(
         (site.balance("assets:bank:savings").await, site.balance("income:uncategorized").await),
-        ("33".into(), "3".into())
+        ("33".into(), "33".into())
     );
     let suggested = site.list("transfers list --state suggested").await;
     let id = |amount: &str| text(&suggested.iter().find(|transfer| transfer["amount"] == amount).unwrap()["id"]);

@@ -12,7 +12,7 @@ impl Site {
     pub fn own_connector(&self, [transport, auth]: [&str; 2], declared: &Value, body: &str, mut feed: Value) {
         let manifest = json!({
             "id": "own-v1", "name": "Own", "version": "1.0.0", "category": "custom", "habilitalo": "0.1", "auth": { "type": auth },
-            "inbound": { "transport": transport, "events": [] }, "outbound": { "events": ["bank.movement.created", "shop.visit"] },
+            "inbound": { "transport": transport, "events": [] }, "outbound": { "events": ["bank.movement.created", "bank.movement.voided", "shop.visit"] },
         });
         self.write("connectors/own-v1/habilitalo.connector.json", manifest.to_string());
         self.write("connectors/own-v1/transport.yaml", declared.to_string());
@@ -119,7 +119,10 @@ async fn a_pushed_movement_needs_an_id_and_is_corrected_by_it_but_not_by_an_olde
     let declare = |body: &str| {
         site.own_connector(["webhook", "api_key"], &json!({ "verify": { "by": "token" } }), body, feed.clone())
     };
-    declare(&format!("if (raw.amount == 2) throw 'not yet'; return {TO_MOVEMENT}"));
+    declare(&format!(
+        "if (!raw.amount) return {{ type: 'bank.movement.voided', id: raw.id, payload: {{}} }};
+                     if (raw.amount == 2) throw 'not yet'; return {TO_MOVEMENT}"
+    ));
     let server = site.serve("").await;
     server.anonymous().post("hooks/acme/bank?token=sh", json!({})).await.problem(401, "UNAUTHORIZED");
     for record in [
@@ -127,6 +130,9 @@ async fn a_pushed_movement_needs_an_id_and_is_corrected_by_it_but_not_by_an_olde
         json!({ "id": 1, "amount": 2 }),
         json!({ "id": 1, "amount": 3 }),
         json!({ "amount": 9 }),
+        json!({ "id": 1, "amount": 1 }),
+        json!({ "id": 2, "amount": 50 }),
+        json!({ "id": 2 }),
     ] {
         server.anonymous().post("hooks/acme/bank?token=shh", record).await.is(200);
     }

@@ -17,6 +17,8 @@ async fn the_starter_project_runs_and_a_second_run_adds_nothing() {
     assert_has(&first.stderr, "succeeded  sync (feed.sync)");
     assert_has(&first.stdout, "Posted 224 new movements.");
     assert_has(&first.stdout, "assets:bank:checking");
+    assert_has(&first.stdout, "Recurring payments");
+    assert_has(&first.stdout, "SPOTIFY CHILE");
     let balances = site.json("ledger balances").await;
 
     assert_has(&site.ok("run demo").await, "Nothing new: 4 files already imported");

@@ -42,7 +42,13 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
     let site = Site::new(&project.to_string()).await;
     site.write("mine.csv", FILE);
     site.write("doubt.csv", "Fecha;Detalle;Monto\n14/03/2026;BUS;-900\n");
-    site.write("far.csv", "Fecha;Glosa;Monto\n14/03/2026;ABONO;900\n");
+    site.write(
+        "far.csv",
+        format!(
+            "Fecha;Glosa;Monto\n14/03/2026;ABONO;900\n{}",
+            [1, 2, 3, 3].map(|month| format!("14/0{month}/2026;LUZ;-5\n")).concat()
+        ),
+    );
     site.ok("import mine.csv --feed files --org stays").await;
     for command in [
         "import mine.csv doubt.csv --feed files",
@@ -68,7 +74,11 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
     let (mut unused, mut common) = tables_without(&site, 1).await;
     unused.sort();
     common.sort();
-    assert_eq!(unused, ["public.missed_events", "public.seen_events"], "give the organization rows in any new table");
+    assert_eq!(
+        unused,
+        ["public.missed_events", "public.movement_changes", "public.seen_events"],
+        "give the organization rows in any new table"
+    );
     let of_nobody = "apalis.workers attempt_statistics data_keys declarations held_lanes job_starts organizations paces paused_kinds pipelines schedules";
     assert_eq!(
         common.join(" ").replace("public.", ""),

@@ -80,11 +80,11 @@ async fn a_refused_file_and_a_failed_job_are_events() {
 async fn the_cursor_gives_every_event_once_at_any_page_size() {
     let site = Site::new(THREE).await;
     site.import(statement::csv(&statement::history(1, 1300, 30), ..), "--org other").await;
-    let server = site.serve("--no-workers").await;
+    let (server, all) = (site.serve("--no-workers").await, 2600 + site.events("analysis").await.len() as i64);
     for organization in ["other", "office"] {
         let viewer = server.client(&site.key("viewer", &format!("--org {organization}")).await);
         for (query, expected) in
-            [("limit=250", 1..=2600), ("limit=333", 1..=2600), ("limit=1000&type=ledger.entry.created", 1301..=2600)]
+            [("limit=250", 1..=all), ("limit=333", 1..=all), ("limit=1000&type=ledger.entry.created", 1301..=2600)]
         {
             let mut seen = Vec::new();
             viewer.follow(&format!("events?{query}"), String::new(), &mut seen).await;

@@ -264,3 +264,16 @@ print(movements.get('7').amount, movements.get('7').post_date.date())",
     let expected = format!("cl_banco_estado [69, 70, 9]\n107 {}\n", day(7));
     assert_eq!(String::from_utf8_lossy(&ran.stdout), expected, "{}", String::from_utf8_lossy(&ran.stderr));
 }
+
+#[tokio::test]
+async fn what_changed_while_a_link_was_replaced_is_put_right() {
+    let fintoc = Fintoc::start(vec![("CLP", [1, 2, 3].map(|id| movement(id, 4, -id, "PAN")).into())]).await;
+    let site = Site::new(&fintoc.project()).await;
+    synced(&site, &fintoc).await;
+    fintoc.bank().id_prefix = "new_";
+    fintoc.bank().row("1")["status"] = "reversed".into();
+    fintoc.bank().row("2")["amount"] = (-20).into();
+    site.ok("feeds sync bank").await;
+    synced(&site, &fintoc).await;
+    assert_eq!(announced(&site, 3).await, ["created new_2 20", "voided 1 1", "voided 2 2"]);
+}

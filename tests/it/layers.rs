@@ -7,6 +7,7 @@ const LAYERS: &[&str] = &[
     "cli",
     "api",
     "app",
+    "analysis",
     "feeds",
     "pipelines",
     "connectors",

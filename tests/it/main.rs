@@ -1,6 +1,7 @@
 //! The one integration test binary. Every test has a database of its own, on a real PostgreSQL.
 
 mod access;
+mod analysis;
 mod api;
 mod books;
 mod categories;

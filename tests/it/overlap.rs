@@ -175,3 +175,29 @@ async fn a_project_adds_its_own_bank_profile() {
     site.write("connectors/csv-v1/profiles/coop.yaml", profile.replace("sign:", "sing:"));
     assert_has(&site.refused("check").await, "connectors/csv-v1/profiles/coop.yaml:3:");
 }
+
+#[tokio::test]
+async fn a_first_name_in_common_a_new_wording_and_a_feeds_edge_all_wait_for_a_person() {
+    let cases = [
+        (
+            "10/03/2026;TRANSF A MARIA PEREZ;-9\n",
+            "bank",
+            "Detalle",
+            "09/03/2026;Y;1\n13/03/2026;TRANSF A MARIA SOTO;-9\n20/03/2026;Z;2\n",
+        ),
+        (
+            "14/03/2026;COMPRA UBER;-9\n",
+            "bank",
+            "Glosa",
+            "09/03/2026;Y;1\n14/03/2026;UBER *TRIP SANTIAGO;-9\n20/03/2026;Z;2\n",
+        ),
+        ("31/03/2026;PROVEEDOR SUR;-9\n", "other", "Detalle", "01/04/2026;PROVEEDOR SUR;-9\n"),
+    ];
+    for (first, feed, header, second) in cases {
+        let site = Site::new(ONE_FEED).await;
+        site.ok("feeds add other --currency CLP --account assets:bank:bank").await;
+        site.import(format!("Fecha;Glosa;Monto\n{first}"), "").await;
+        site.write("second.csv", format!("Fecha;{header};Monto\n{second}"));
+        assert_eq!(site.list(&format!("import second.csv --feed {feed}")).await[0]["inReview"], 1, "{first}");
+    }
+}

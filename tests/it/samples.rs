@@ -82,7 +82,7 @@ async fn real_histories_end_on_their_closing_balances() {
     let site = Site::new("").await;
     let accounts = cases("berka/truth.json");
     assert_eq!(accounts.len(), 20);
-    for account in accounts {
+    for account in &accounts {
         let file = text(&account["file"]);
         site.ok(&format!("feeds add {file} --currency CZK")).await;
         site.write(&file, fs::read(folder().join("berka").join(&file)).unwrap());
@@ -90,6 +90,27 @@ async fn real_histories_end_on_their_closing_balances() {
         assert_eq!((&import["posted"], &import["proven"]), (&account["movements"], &Value::Bool(true)), "{file}");
         assert_eq!(site.balance(&format!("assets:bank:{file}")).await, account["closing_balance"], "{file}");
     }
+    let (patterns, feeds, mut orders) = (site.list("patterns list").await, site.list("feeds list").await, Vec::new());
+    for (account, feed) in accounts.iter().zip(feeds) {
+        for order in account["standing_orders"].as_array().unwrap().iter().filter(|order| order["dates"][2].is_string())
+        {
+            let amount = -text(&order["amount"]).parse::<f64>().unwrap();
+            let is_it = |one: &Value| {
+                pick(one, "accountId frequency") == json!([feed["accountId"], "monthly"])
+                    && one["expectedAmount"].as_f64() == Some(amount)
+            };
+            orders.push(patterns.iter().any(is_it));
+        }
+    }
+    let (found, anomalies) = (orders.iter().filter(|found| **found).count(), site.list("anomalies list").await);
+    let serious = anomalies.iter().filter(|one| one["severity"] == "high" || one["severity"] == "critical").count();
+    let movements: i64 = site.sql("select count(*) from movements").await;
+    println!(
+        "{found} of {} standing orders; {} alerts, {serious} high or critical, in {movements} movements",
+        orders.len(),
+        anomalies.len()
+    );
+    assert!(found * 100 >= orders.len() * 95 && found > 0);
     crate::export::assert_peers_agree(&site, "1990-01-01", "2026-12-31").await;
     site.ok("ledger verify").await;
 }

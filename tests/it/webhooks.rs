@@ -376,7 +376,7 @@ async fn every_event_of_a_large_import_arrives_through_kills_a_crash_and_a_faili
     });
     let receiver = receiver.await;
     let hook = format!(
-        "all: {{ url: '{}', events: ['*'], secret: s3cret, retry: {{ attempts: 50, first: 50ms, factor: 2, max: 500ms }} }}",
+        "all: {{ url: '{}', events: ['bank.*', 'ledger.*'], secret: s3cret, retry: {{ attempts: 50, first: 50ms, factor: 2, max: 500ms }} }}",
         receiver.url
     );
     let site = Site::with_own_server(&with_webhooks(&hook)).await;

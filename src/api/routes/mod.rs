@@ -1,5 +1,6 @@
 //! The routes, one file for each subject.
 
+mod analysis;
 mod categories;
 mod entries;
 mod events;
@@ -53,6 +54,7 @@ pub fn all() -> OpenApiRouter<Api> {
         ledger::routes(),
         entries::routes(),
         categories::routes(),
+        analysis::routes(),
         events::routes(),
         webhooks::routes(),
         jobs::routes(),

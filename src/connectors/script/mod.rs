@@ -11,7 +11,7 @@ use serde_json::{Value, json, value::RawValue};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Connector, Context, MOVEMENT_TYPE, Manifest, Records,
+    Connector, Context, MOVEMENT_TYPE, Manifest, Records, WITHDRAWAL_TYPE,
     listed::{self, Item, Listed, Row},
     manifest::Transport,
     manual,
@@ -76,6 +76,12 @@ impl Script {
                 );
             }
             return Ok(Item::Movement(movement));
+        }
+        if made.r#type == WITHDRAWAL_TYPE {
+            let source_id = id
+                .filter(|id| self.is_live() && !id.contains('\0'))
+                .ok_or("only a polled or pushed movement can be voided, by its id")?;
+            return Ok(Item::Withdrawal { source_id, why: "the source took it back" });
         }
         let mut payload: Value = listed::decode_record(made.payload)?;
         if !payload.is_object() {

@@ -47,6 +47,8 @@ struct Known {
     digest: Option<i64>,
     retired: bool,
     missed: bool,
+    /// It is of an earlier link, and its movement has another id now, or may be about to.
+    is_superseded: bool,
 }
 
 /// The part of a walk that is worth an import.
@@ -97,10 +99,11 @@ impl Chunk {
             Walk::of(api, remote_id, Span { since: self.since, until: self.until }, today).await?;
         let known = self.known(attempt, feed, &rows).await?;
         let is_missing = |one: &&Known| {
-            short_day.is_none() && one.digest.is_some() && !one.retired && !rows.contains_key(&one.source_id)
+            short_day.is_none() && one.digest.is_some() && !one.is_superseded && !rows.contains_key(&one.source_id)
         };
         let missing: Vec<&Known> = known.values().filter(is_missing).collect();
-        let found_again = known.values().filter(|one| one.missed && rows.contains_key(&one.source_id));
+        let found_again =
+            known.values().filter(|one| one.missed && (one.is_superseded || rows.contains_key(&one.source_id)));
         let mut marks: Vec<(&str, bool)> = found_again.map(|one| (&*one.source_id, false)).collect();
         // Its date may have been changed to another chunk's. Only two syncs in a row that find it nowhere remove it.
         for Known { source_id, missed, .. } in missing.into_iter().take(MAX_LOOKUPS) {
@@ -125,7 +128,8 @@ impl Chunk {
         if news.has_effect {
             let source = Source::new(&format!("{} from {}", feed.account, self.since), serde_json::to_vec(&news.rows)?);
             let options = ReadOptions { backfill: self.backfill, ..ReadOptions::default() };
-            submit::unless_repeated(&mut tx, &attempt.origin, feed, &source, options).await?;
+            submit::unless_repeated(&mut tx, &attempt.origin, feed, &source, options, submit::Repeat::OfTheLast)
+                .await?;
         }
         if let Some(day) = short_day {
             let error = format!("Fintoc counts more movements on {day} than its pages show");
@@ -146,7 +150,12 @@ impl Chunk {
         rows: &BTreeMap<String, Box<RawValue>>,
     ) -> Result<HashMap<String, Known>> {
         let known = sqlx::query_as(
-            "select source_id, digest, retired, missed from source_ids where feed_id = $1 and account_id = $2
+            "select source_id, digest, retired, missed, retired and (
+                    exists (select from source_ids newer where (newer.movement_id, newer.feed_id) = (s.movement_id, $1) and not newer.retired)
+                    or exists (select from reviews where candidate_id = movement_id and answer is null)
+                    or exists (select from imports where (feed_id, account_id) = ($1, $2) and staged_through is distinct from row_count)
+                ) as is_superseded
+             from source_ids s where feed_id = $1 and account_id = $2
                and (post_date >= $3 and post_date < coalesce($4, 'infinity') or source_id in (select unnest($5::text[])))",
         );
         let ids: Vec<&str> = rows.keys().map(String::as_str).filter(|id| !id.contains('\0')).collect();

@@ -52,6 +52,7 @@ pub struct Candidate {
     pub facts: Facts,
     /// The source's own layout has shown it, and so would write it the same way again.
     pub seen_in_this_form: bool,
+    pub is_of_another_feed: bool,
     /// The days of the source that brought it.
     pub source_days: RangeInclusive<NaiveDate>,
 }
@@ -78,6 +79,9 @@ fn likeness(row: &Facts, candidate: &Candidate, days: &RangeInclusive<NaiveDate>
         return match same_day && row.instalment == known.instalment {
             true if same_balance => Some((0, Likeness::SameBalance)),
             true if is_missed && row.wording.extends(&known.wording) => Some((3, Likeness::AmountAndDate)),
+            true if is_inside(days, known.date) && row.wording.shares_a_word_with(&known.wording) => {
+                Some((3, Likeness::AmountAndDate))
+            }
             _ => None,
         };
     }
@@ -85,7 +89,11 @@ fn likeness(row: &Facts, candidate: &Candidate, days: &RangeInclusive<NaiveDate>
     let may_be_another_instalment = row.instalment != known.instalment && row.instalment.or(known.instalment) > Some(1);
     let by_day = if same_day { 1 } else { 2 };
     match () {
-        () if !same_day && !is_missed => same_balance.then_some((3, Likeness::AmountAndDate)),
+        () if !same_day && !is_missed => {
+            // Two feeds may date a movement to either side of where one of them stops.
+            let may_straddle = candidate.is_of_another_feed && row.wording.is_like(&known.wording);
+            (same_balance || may_straddle).then_some((3, Likeness::AmountAndDate))
+        }
         () if same_balance => Some((0, Likeness::SameBalance)),
         () if may_be_another_instalment => Some((3, Likeness::AmountAndDate)),
         () if row.references.iter().any(|own| known.references.contains(own)) => {
@@ -140,7 +148,13 @@ mod tests {
 
     /// The known movement came in a source of the 1st to the 15th, and the rows in one of the 10th to the 20th.
     fn paired(rows: &[Facts], known: Facts, seen_in_this_form: bool) -> Vec<Option<Likeness>> {
-        let candidate = Candidate { id: Uuid::nil(), facts: known, seen_in_this_form, source_days: day(1)..=day(15) };
+        let candidate = Candidate {
+            id: Uuid::nil(),
+            facts: known,
+            seen_in_this_form,
+            is_of_another_feed: false,
+            source_days: day(1)..=day(15),
+        };
         pair(rows, &[candidate], &(day(10)..=day(20))).into_iter().map(|pair| Some(pair?.1)).collect()
     }
 

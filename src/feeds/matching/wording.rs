@@ -36,12 +36,28 @@ impl Wording {
         self.names_the_same_party(other) || !self.text.is_empty() && self.text == other.text
     }
 
-    /// The shorter one's first telling word is in the other, and so are half of all its telling words.
+    /// Every telling word of one is in the other, numbers aside. A first name or a trade in common is not enough.
     pub fn names_the_same_party(&self, other: &Self) -> bool {
-        let (few, many) = if self.telling.len() < other.telling.len() { (self, other) } else { (other, self) };
-        let is_shared = |word: &&String| many.telling.iter().any(|theirs| is_same_word(word, theirs));
-        let shared = few.telling.iter().filter(is_shared).count();
-        few.telling.first().is_some_and(|first| is_shared(&first) && 2 * shared >= few.telling.len())
+        let is_within = |few: &Self, many: &Self| {
+            let is_cut_end = |word: &String| {
+                few.telling[1..].last() == Some(word) && many.telling.iter().any(|whole| whole.starts_with(word))
+            };
+            let mut words = few.telling.iter().filter(|word| !word.starts_with(char::is_numeric)).peekable();
+            words.peek().is_some() && words.all(|word| many.has(word) || is_cut_end(word))
+        };
+        is_within(self, other) || is_within(other, self)
+    }
+
+    pub fn shares_a_word_with(&self, other: &Self) -> bool {
+        self.telling.iter().any(|word| other.has(word))
+    }
+
+    pub fn names_nobody(&self) -> bool {
+        self.telling.iter().all(|word| word.starts_with(char::is_numeric))
+    }
+
+    fn has(&self, word: &str) -> bool {
+        self.telling.iter().any(|own| is_same_word(word, own))
     }
 }
 

@@ -211,7 +211,15 @@ impl<'a> Walk<'a> {
         let records = std::mem::take(&mut self.records);
         if !records.is_empty() {
             let source = Source::new("poll", serde_json::to_vec(&records)?);
-            submit::unless_repeated(&mut tx, &self.attempt.origin, self.feed, &source, ReadOptions::default()).await?;
+            submit::unless_repeated(
+                &mut tx,
+                &self.attempt.origin,
+                self.feed,
+                &source,
+                ReadOptions::default(),
+                submit::Repeat::OfTheLast,
+            )
+            .await?;
         }
         let sealed = self.remote.gateway.vault.seal(&self.feed.purpose(PURPOSE), &serde_json::to_vec(&self.cursor)?)?;
         sqlx::query("update feeds set sealed_cursor = $2 where id = $1")

@@ -69,10 +69,18 @@ fn reason(out: &Read<'_>, into: &Read<'_>) -> Option<&'static str> {
     let either = |holds: &dyn Fn(&Read<'_>) -> bool| holds(out) || holds(into);
     let both_move_money = out.says(MOVES_MONEY) && into.says(MOVES_MONEY);
     let wording = |read: &Read<'_>| Wording::of(&read.side.description, read.side.counterparty.as_deref());
+    let may_be_one = |read: &Read<'_>| {
+        read.side.in_transit
+            || read.says(MOVES_MONEY)
+            || read.side.is_card && read.says(PAYS)
+            || wording(read).names_nobody()
+    };
     let reference =
         out.side.reference.as_deref().filter(|text| text.trim_start_matches('0').len() >= MIN_REFERENCE_CHARS);
     match () {
-        () if either(&|read| read.side.in_transit) => Some("a rule or a person calls one side a transfer"),
+        () if either(&|read| read.side.in_transit) && may_be_one(out) && may_be_one(into) => {
+            Some("a rule or a person calls one side a transfer")
+        }
         () if reference.is_some() && reference == into.side.reference.as_deref() => {
             Some("they have the same reference")
         }
@@ -146,6 +154,7 @@ mod tests {
             ("CARGO A 45678-09", "DEPOSITO", false, true),
             ("PAGO T.CREDITO VISA", "MONTO CANCELADO", true, true),
             ("TRANSF A MOLINO NORTE", "TRANSF DE CAFE CENTRAL", false, false),
+            ("TRANSF A JUAN PEREZ", "TRANSF DE JUAN SOTO", false, false),
             ("TRANSFERENCIA", "TRANSFERENCIA", false, false),
             ("TRANSF A CUENTA DE TERCEROS", "TRANSF DESDE CUENTA", false, false),
             ("COMPRA TARJETA DEBITO SODIMAC", "DEVOLUCION SODIMAC", true, false),

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     access::OrganizationId,
     db::{Download, Sink, text_enum},
-    problem::not_found,
+    problem::{invalid, not_found},
     queue::{Attempt, Job, Outcome},
 };
 
@@ -56,6 +56,7 @@ impl Export {
     }
 
     async fn write(self, connection: &mut PgConnection, organization: OrganizationId, sink: Sink) -> Result<()> {
+        ensure!(self.to.is_none() || self.from <= self.to, invalid("INVALID_PERIOD", "`from` is after `to`"));
         let all = balances::list(&mut *connection, organization, &BalanceFilter::default()).await?;
         let currencies = all.iter().map(|balance| balance.currency.code()).collect();
         let mut writer =
