@@ -41,7 +41,8 @@ def xlsx(rows: list[Row], path: Path) -> None:
 def xls(rows: list[Row], path: Path) -> None:
     book = importlib.import_module("xlwt").Workbook()
     sheet = book.add_sheet("Cartola")
-    for line, row in enumerate([HEADER, *([str(row.date), *row[1:]] for row in rows)]):
+    table: list[list[object]] = [[*HEADER], *([str(row.date), *row[1:]] for row in rows)]
+    for line, row in enumerate(table):
         for column, cell in enumerate(row):
             sheet.write(line, column, cell)
     book.save(str(path))
