@@ -80,6 +80,13 @@ pub async fn begin_snapshot(pool: &PgPool) -> Result<Tx> {
     Ok(pool.begin_with("begin isolation level repeatable read read only").await?)
 }
 
+/// For queries that read all of an organization's rows. Straight after a large change the statistics may say that a
+/// table is empty, and a nested loop would then read the whole of it for each row.
+pub async fn go_through(connection: &mut PgConnection) -> Result<()> {
+    connection.execute("set local jit = off; set local enable_nestloop = off").await?;
+    Ok(())
+}
+
 /// The SQLSTATE of an error that PostgreSQL raised.
 pub fn sqlstate(error: &anyhow::Error) -> Option<String> {
     Some(error.downcast_ref::<sqlx::Error>()?.as_database_error()?.code()?.into_owned())

@@ -15,7 +15,7 @@ const INVARIANTS: [Invariant; 5] = [
     Invariant {
         name: "every posted movement is in its account for its amount",
         violations: "select format('entry %s does not book movement %s', e.number, m.id)
-                     from movements m join journal_entries e on e.id = m.entry_id
+                     from movements m join journal_entries e on (e.organization_id, e.id) = ($1, m.entry_id)
                      left join journal_lines l on (l.organization_id, l.entry_number, l.account_id) = ($1, e.number, m.account_id)
                      where m.organization_id = $1 and m.voided_at is null
                        and (l.amount, l.currency, e.source_ref) is distinct from (m.amount, m.currency, m.id)",
@@ -25,12 +25,12 @@ const INVARIANTS: [Invariant; 5] = [
         violations: "select format('movement %s of import %s', m.id, i.id)
                      from movements m join imports i on i.id = m.import_id and i.posted_through = i.row_count
                      where m.organization_id = $1 and voided_at is null and posting_error is null and same_as is null
-                       and not exists (select from journal_entries where id = entry_id)",
+                       and not exists (select from journal_entries e where (e.organization_id, id) = ($1, entry_id))",
     },
     Invariant {
         name: "an entry is voided if and only if its movement is",
         violations: "select format('entry %s and movement %s', number, m.id)
-                     from movements m join journal_entries e on e.id = m.entry_id
+                     from movements m join journal_entries e on (e.organization_id, e.id) = ($1, m.entry_id)
                      left join journal_voids v on (v.organization_id, entry_number) = ($1, number)
                      where m.organization_id = $1 and (m.voided_at is not null or dismissed) <> (reason is not null)",
     },
@@ -57,6 +57,7 @@ const INVARIANTS: [Invariant; 5] = [
 /// One finding for each invariant, broken or not.
 pub async fn verify(pool: &PgPool, organization: OrganizationId) -> Result<Vec<Finding>> {
     let mut tx = db::begin_snapshot(pool).await?;
+    db::go_through(&mut tx).await?;
     let mut findings = verify::check(&mut tx, organization, &verify::INVARIANTS).await?;
     findings.extend(verify::check(&mut tx, organization, &INVARIANTS).await?);
     Ok(findings)

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     access::OrganizationId,
-    db::{Download, Sink, text_enum},
+    db::{self, Download, Sink, text_enum},
     problem::{invalid, not_found},
     queue::{Attempt, Job, Outcome},
 };
@@ -77,6 +77,7 @@ impl Export {
                 })?;
             }
         }
+        db::go_through(connection).await?;
         let postings = sqlx::query_as(
             "select number, e.date, description, counterparty, account_id, amount, currency
              from journal_entries e join journal_lines l on (l.organization_id, entry_number) = ($1, number)
