@@ -64,3 +64,13 @@ create table missed_events (
     count integer not null,
     primary key (endpoint_id, organization_id, first_sequence, last_sequence)
 );
+
+-- Inside the product, who wants a job of their kind for each publication that has events of a type.
+create table event_listeners (
+    organization_id bigint not null references organizations,
+    type text not null,
+    job_kind text not null,
+    listener text not null,
+    wants_backfill boolean not null,
+    primary key (organization_id, type, job_kind, listener)
+);

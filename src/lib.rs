@@ -3,19 +3,21 @@
 //! The modules form layers, and each uses only those listed after it. `docs/architecture.md` has the map.
 
 // Doors
-pub mod analysis;
 pub mod api;
 pub mod app;
 pub mod cli;
 
 // Subjects
+pub mod analysis;
 pub mod connectors;
 pub mod events;
 pub mod feeds;
 pub mod ledger;
 pub mod pipelines;
+pub mod processes;
 
 // Pure cores
+pub mod bpmn;
 pub mod money;
 pub mod statements;
 

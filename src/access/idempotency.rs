@@ -20,6 +20,10 @@ pub struct Reply {
     pub body: Vec<u8>,
 }
 
+pub fn reused() -> anyhow::Error {
+    invalid("IDEMPOTENCY_KEY_REUSED", "this Idempotency-Key was used for another request")
+}
+
 impl IdempotentRequest {
     fn purpose(&self) -> String {
         format!("reply {}", hex::encode(self.sha256))
@@ -32,7 +36,7 @@ impl IdempotentRequest {
 
     fn open(&self, vault: &Vault, sha256: [u8; 32], sealed: &[u8]) -> Result<Reply> {
         if sha256 != self.sha256 {
-            return Err(invalid("IDEMPOTENCY_KEY_REUSED", "this Idempotency-Key was used for another request"));
+            return Err(reused());
         }
         let plain = vault.open(&self.purpose(), sealed)?;
         let (status, body) = plain.split_first_chunk().context("a stored reply is damaged")?;

@@ -81,14 +81,8 @@ pub fn digest(key: &str) -> [u8; 32] {
     Sha256::digest(key).into()
 }
 
-pub async fn create(
-    connection: &mut PgConnection,
-    user: &str,
-    role: Role,
-    organization: Option<OrganizationId>,
-    groups: &[Name],
-) -> Result<CreatedKey> {
-    // One spelling for each person, since maker and checker are told apart by name.
+/// One spelling for each person, since maker and checker are told apart by name.
+pub fn user_name(user: &str) -> Result<String> {
     let user = user.trim().to_lowercase();
     if !(1..=MAX_USER_CHARS).contains(&user.chars().count()) || user.contains(char::is_control) {
         return Err(invalid(
@@ -96,6 +90,17 @@ pub async fn create(
             format!("a user's name has from 1 to {MAX_USER_CHARS} printable characters"),
         ));
     }
+    Ok(user)
+}
+
+pub async fn create(
+    connection: &mut PgConnection,
+    user: &str,
+    role: Role,
+    organization: Option<OrganizationId>,
+    groups: &[Name],
+) -> Result<CreatedKey> {
+    let user = user_name(user)?;
     if groups.len() > MAX_GROUPS {
         return Err(invalid("INVALID_GROUPS", format!("a key has up to {MAX_GROUPS} groups")));
     }

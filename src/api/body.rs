@@ -109,23 +109,22 @@ impl<T: DeserializeOwned> FromRequest<Api> for JsonBody<T> {
 pub type NoBody = JsonBody<super::params::NoFilter>;
 
 /// A file, as the body or as the one file of a multipart form.
-pub struct Upload(pub Source, pub Write);
+pub struct Upload<const MAX_BYTES: usize = MAX_FILE_BYTES>(pub Source, pub Write);
 
-impl FromRequest<Api> for Upload {
+impl<const MAX_BYTES: usize> FromRequest<Api> for Upload<MAX_BYTES> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
         let (parts, body) = request.into_parts();
         let content_type = parts.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let is_form = content_type.to_ascii_lowercase().starts_with("multipart/form-data");
-        let (bytes, share) =
-            read(api, body, MAX_FILE_BYTES + if is_form { MULTIPART_OVERHEAD_BYTES } else { 0 }).await?;
+        let (bytes, share) = read(api, body, MAX_BYTES + if is_form { MULTIPART_OVERHEAD_BYTES } else { 0 }).await?;
         let (name, bytes) = if is_form { only_file(content_type, bytes).await? } else { (None, bytes) };
         if bytes.is_empty() {
             return Err(ApiError::malformed("EMPTY_FILE", "the file is empty"));
         }
-        if bytes.len() > MAX_FILE_BYTES {
-            return Err(too_large(MAX_FILE_BYTES));
+        if bytes.len() > MAX_BYTES {
+            return Err(too_large(MAX_BYTES));
         }
         let source = tokio::task::spawn_blocking(move || Source::new(name.as_deref().unwrap_or("upload"), bytes));
         let source = source.await.map_err(anyhow::Error::from)?;

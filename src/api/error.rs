@@ -8,8 +8,10 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
+    bpmn::{Finding, Findings},
     db,
     declarations::Fault,
+    feeds::receiver::Unverified,
     problem::{Problem, ProblemKind},
 };
 
@@ -28,10 +30,15 @@ pub struct ProblemDocument {
     code: &'static str,
     /// For people.
     detail: String,
+    /// With `INVALID_PROCESS`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    findings: Vec<Finding>,
 }
 
 pub enum ApiError {
     Problem(StatusCode, &'static str, String),
+    Refused(Findings),
     /// Not an error, but it ends the handler like one: the answer that this request was already given.
     Replay(Box<Response>),
 }
@@ -60,6 +67,13 @@ impl From<sqlx::Error> for ApiError {
 
 impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
+        let error = match error.downcast() {
+            Ok(findings) => return Self::Refused(findings),
+            Err(error) => error,
+        };
+        if error.is::<Unverified>() {
+            return Self::new(StatusCode::UNAUTHORIZED, "UNAUTHORIZED", error.to_string());
+        }
         if let Some(problem) = error.downcast_ref::<Problem>() {
             let status = match problem.kind {
                 ProblemKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
@@ -102,12 +116,14 @@ impl From<anyhow::Error> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let (status, code, detail) = match self {
-            Self::Problem(status, code, detail) => (status, code, detail),
+        let (status, code, detail, findings) = match self {
+            Self::Problem(status, code, detail) => (status, code, detail, Vec::new()),
+            Self::Refused(found) => (StatusCode::UNPROCESSABLE_ENTITY, "INVALID_PROCESS", found.to_string(), found.0),
             Self::Replay(response) => return *response,
         };
         let title = status.canonical_reason().unwrap_or_default();
-        let document = ProblemDocument { r#type: "about:blank", title, status: status.as_u16(), code, detail };
+        let document =
+            ProblemDocument { r#type: "about:blank", title, status: status.as_u16(), code, detail, findings };
         let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
         (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], challenge, axum::Json(document)).into_response()
     }

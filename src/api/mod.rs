@@ -1,6 +1,5 @@
 //! The HTTP API. Handlers parse, authorize, call a subject and render; the OpenAPI document comes from them.
 
-mod batcher;
 mod body;
 mod caller;
 mod error;
@@ -15,8 +14,8 @@ mod write;
 use std::{ops::Deref, sync::Arc};
 
 use axum::{Router, http::StatusCode, middleware};
-use batcher::Batcher;
 use error::ApiError;
+use sqlx::Connection;
 use tokio::sync::Semaphore;
 use write::Answer;
 
@@ -26,6 +25,8 @@ use crate::{
         keys::{self, ApiKey, Presented},
     },
     app::App,
+    db::Batcher,
+    processes::start::{self, NewInstance, Started},
 };
 
 /// What handlers share.
@@ -38,6 +39,7 @@ struct Shared {
     /// Every request looks its key up, so that a revocation holds at once.
     keys: Batcher<Presented, Option<(ApiKey, Option<OrganizationId>)>>,
     single_jobs: Batcher<single_jobs::Request, anyhow::Result<Answer>>,
+    starts: Batcher<NewInstance, anyhow::Result<Started>>,
     /// In KiB.
     body_memory: Arc<Semaphore>,
 }
@@ -55,6 +57,13 @@ pub fn router(app: Arc<App>) -> anyhow::Result<Router> {
     let keys = Batcher::start(app.pool(), |connection, presented| Box::pin(keys::authenticate(connection, presented)));
     let single_jobs =
         Batcher::start(app.pool(), |connection, requests| Box::pin(single_jobs::enqueue(connection, requests)));
+    let starts = Batcher::start(app.pool(), |connection, requests| {
+        Box::pin(async move {
+            let mut tx = connection.begin().await?;
+            let started = start::start(&mut tx, requests).await?;
+            Ok(tx.commit().await.map(|()| started)?)
+        })
+    });
     let openapi = serde_json::to_string(&openapi::complete(document)?)?;
     let body_memory = Arc::new(Semaphore::new(body::MAX_KIB_IN_MEMORY));
     Ok(router
@@ -67,5 +76,5 @@ pub fn router(app: Arc<App>) -> anyhow::Result<Router> {
             )
         })
         .layer(middleware::from_fn(trace::traced))
-        .with_state(Api(Arc::new(Shared { app, openapi, keys, single_jobs, body_memory }))))
+        .with_state(Api(Arc::new(Shared { app, openapi, keys, single_jobs, starts, body_memory }))))
 }

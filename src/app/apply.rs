@@ -13,6 +13,7 @@ use crate::{
     feeds::{self, Authority},
     pipelines::{self, schedules},
     problem::Problem,
+    processes::receiver,
 };
 
 #[derive(PartialEq)]
@@ -78,6 +79,7 @@ async fn store(connection: &mut PgConnection, project: &Project) -> Result<()> {
     organizations::undeclare_all(connection).await?;
     feeds::undeclare_all(connection).await?;
     analysis::settings::undeclare_all(connection).await?;
+    receiver::undeclare_all(connection).await?;
     feeds::rules::undeclare_all(connection).await?;
     feeds::rules::store(connection, None, true, &project.rules).await?;
     let endpoints = project

@@ -12,13 +12,14 @@ use crate::{
     ledger::export::Export,
     outbound::Outbound,
     pipelines::{self, HttpJob},
+    processes,
     queue::{Kinds, Noop, Observer, PolicyFile},
 };
 
 static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/jobs");
 
 /// Told, in this order, of jobs that end or are revived.
-pub const OBSERVERS: &[Observer] = &[events::on_jobs_changed, pipelines::on_jobs_changed];
+pub const OBSERVERS: &[Observer] = &[events::on_jobs_changed, pipelines::on_jobs_changed, processes::on_jobs_changed];
 
 fn built_in(project: &Path, gateway: &Gateway) -> Kinds {
     let Gateway { connectors, outbound, vault } = gateway;
@@ -35,6 +36,12 @@ fn built_in(project: &Path, gateway: &Gateway) -> Kinds {
         .with::<Analyze>(())
         .with::<webhooks::Dispatch>(())
         .with::<webhooks::Deliver>(webhooks::Courier::new(outbound.clone(), vault.clone()))
+        .with::<processes::start::StartProcess>(())
+        .with::<processes::Dispatch>(())
+        .with::<processes::StartOnTime>(())
+        .with::<processes::Call>(processes::Caller::new(gateway.clone()))
+        .with::<processes::Timer>(Default::default())
+        .with::<processes::RaiseIncident>(Default::default())
         .with::<Noop>(())
 }
 

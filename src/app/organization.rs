@@ -21,6 +21,7 @@ use crate::{
         self, Authority, FeedDeclaration, Gateway,
         rules::{self, Rule},
     },
+    processes::receiver,
 };
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -39,6 +40,8 @@ pub struct OrganizationDeclaration {
     #[schema(ignore)]
     pub webhooks: IndexMap<Name, webhooks::Settings>,
     #[schema(ignore)]
+    pub sources: IndexMap<Name, receiver::Source>,
+    #[schema(ignore)]
     pub sees_all_events: bool,
 }
 
@@ -52,7 +55,11 @@ impl OrganizationDeclaration {
         let mut faults: Vec<Fault> = self.feed_faults(connectors, authority).collect();
         faults.extend(self.rules.as_deref().and_then(|list| rules::check(list).err()));
         faults.extend(self.analysis.as_ref().and_then(|settings| Some(settings.check().err()?.within(&["analysis"]))));
+        faults.extend(
+            self.sources.iter().filter_map(|(name, source)| Some(source.check().err()?.within(&["sources", name]))),
+        );
         if authority != Authority::Declared {
+            faults.extend(self.sources.first().map(|_| Fault::at("sources", "can only be declared in pipelines.yaml")));
             faults.extend(
                 self.sees_all_events.then(|| Fault::at("sees_all_events", "can only be declared in pipelines.yaml")),
             );
@@ -102,6 +109,10 @@ impl OrganizationDeclaration {
         for (name, settings) in &self.webhooks {
             let stored = endpoints::declare(connection, &gateway.vault, organization.id, name, settings).await;
             stored.with_context(|| Within(vec!["webhooks".into(), name.to_string()]))?;
+        }
+        for (name, source) in &self.sources {
+            let stored = source.declare(connection, &gateway.vault, organization.id, name).await;
+            stored.with_context(|| Within(vec!["sources".into(), name.to_string()]))?;
         }
         if let Some(list) = &self.rules {
             rules::store(connection, Some(organization.id), authority == Authority::Declared, list).await?;

@@ -1,6 +1,9 @@
 //! A project folder's declarations, read and checked with no database.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -10,7 +13,7 @@ use serde::Deserialize;
 use super::{OrganizationDeclaration, job_kinds};
 use crate::{
     connectors::{Registry, credentials::SharedCredentials},
-    declarations::{Document, Mistakes, Name},
+    declarations::{Document, Fault, Mistakes, Name},
     feeds::{
         Authority, Gateway,
         rules::{self, Rule},
@@ -82,7 +85,15 @@ impl Project {
         let gateway = Gateway { connectors, outbound: Outbound::new(declared.network), vault: Vault::default() };
         let kinds = job_kinds::load(&folder, &gateway, &mut mistakes);
         let Gateway { connectors, outbound, vault } = gateway;
+        let mut source_owners = HashMap::new();
         for (name, organization) in &declared.organizations {
+            for source in organization.sources.keys() {
+                let taken =
+                    source_owners.insert(source, name).map(|owner| format!("`{owner}` has a source of this name too"));
+                faults.extend(
+                    taken.map(|message| Fault::at(source, message).within(&["organizations", name, "sources"])),
+                );
+            }
             faults.extend(
                 organization
                     .faults(&connectors, Authority::Declared)

@@ -17,6 +17,7 @@ use crate::{
     },
     feeds::events::{ImportRefused, MovementCreated, MovementUpdated, MovementVoided, NeedsAttention, Stale},
     ledger::events::{EntryCreated, EntryVoided},
+    processes::events::{IncidentRaised, InstanceEnded},
 };
 
 /// By name: each event's by its type.
@@ -34,6 +35,8 @@ pub fn all() -> Result<IndexMap<&'static str, Value>> {
         of_event::<NeedsAttention>()?,
         of_event::<Stale>()?,
         of_event::<JobFailed>()?,
+        of_event::<InstanceEnded>()?,
+        of_event::<IncidentRaised>()?,
         of_event::<Ping>()?,
         ("canonical-event", of::<CanonicalEvent<Value>>("CanonicalEvent")?),
         ("connector-manifest", of::<Manifest>("habilitalo.connector.json")?),

@@ -21,7 +21,8 @@ use crate::{
     events::webhooks::deliveries,
     feeds::imports::{self, ImportFilter, ImportView},
     pipelines::runs::{self, RunState, StepState},
-    queue::{Worker, WorkerOptions, inspect},
+    processes,
+    queue::{Job, Worker, WorkerOptions, inspect},
 };
 
 const INTERRUPTED: Exit = Exit(130);
@@ -131,7 +132,8 @@ pub async fn attend(
     organizations.extend(organizations::back_offices(app.pool()).await?);
     let mut signals = StopSignals::listen()?;
     let options = WorkerOptions { lease: app.lease, only_for: Some(organizations) };
-    let worker = Worker::start(&app.queue, app.project.kinds.clone(), options).await?;
+    // A command ends when it likes, and should not cut a process's call short.
+    let worker = Worker::start(&app.queue, app.project.kinds.clone().without(processes::Call::KIND), options).await?;
     let mut attendance = Attendance { session, worker: &worker, own: Vec::new(), adopted, narrate: false };
     let work = async {
         if !attendance.adopted.is_empty() {

@@ -13,6 +13,7 @@ mod ledger;
 mod logging;
 mod orgs;
 mod output;
+mod process;
 mod project;
 mod reconcile;
 mod review;
@@ -79,6 +80,9 @@ enum Command {
     /// List connectors, and run their examples
     #[command(subcommand)]
     Connector(connector::Command),
+    /// BPMN definitions and their instances
+    #[command(subcommand)]
+    Process(process::Command),
     /// Print the JSON Schema of an event type, canonical-event or connector-manifest, or list them
     Schema { name: Option<String> },
     #[command(name = keeper::COMMAND, hide = true)]
@@ -182,15 +186,24 @@ async fn dispatch(global: Global, command: Command, output: Output) -> Result<()
         Command::Connector(command) => connector::run(command, &global.project, output),
         Command::Schema { name } => project::schema(name.as_deref(), output),
         Command::KeepDatabase { folder, binaries } => keeper::keep(&folder, &binaries),
+        Command::Process(process::Command::Check { files }) => process::check(&files, &global.project, output),
+        Command::Process(process::Command::Stored(command)) => {
+            in_session(global, false, async |session| process::run(session, command).await).await
+        }
         Command::WithDatabase(command) => {
-            let release = matches!(command, DatabaseCommand::Migrate);
-            let opening = Opening { require_database_url: global.require_database_url, release };
-            let session = Session::open(Project::load(&global.project)?, opening, global.org, output).await?;
-            let outcome = command.run(&session).await;
-            session.app.close().await;
-            outcome
+            in_session(global, matches!(command, DatabaseCommand::Migrate), async |session| command.run(session).await)
+                .await
         }
     }
+}
+
+async fn in_session(global: Global, release: bool, command: impl AsyncFnOnce(&Session) -> Result<()>) -> Result<()> {
+    let opening = Opening { require_database_url: global.require_database_url, release };
+    let session =
+        Session::open(Project::load(&global.project)?, opening, global.org, Output { json: global.json }).await?;
+    let outcome = command(&session).await;
+    session.app.close().await;
+    outcome
 }
 
 impl DatabaseCommand {

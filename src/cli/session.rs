@@ -23,9 +23,12 @@ pub struct Session {
 }
 
 /// For the record of who did what, a command's user is the system's.
+pub fn this_user() -> String {
+    format!("cli:{}", User::from_uid(getuid()).ok().flatten().map_or_else(|| getuid().to_string(), |user| user.name))
+}
+
 pub fn by_this_user(organization: OrganizationId) -> Origin {
-    let name = User::from_uid(getuid()).ok().flatten().map_or_else(|| getuid().to_string(), |user| user.name);
-    Origin { user: Some(format!("cli:{name}")), ..Origin::new(organization) }
+    Origin { user: Some(this_user()), ..Origin::new(organization) }
 }
 
 impl Session {
@@ -80,12 +83,16 @@ impl Session {
         Ok(by_this_user(self.organization().await?.id))
     }
 
-    /// Makes one change in a transaction, and shows what it answers.
-    pub async fn write<T: Tabular>(&self, change: impl AsyncFnOnce(&mut PgConnection) -> Result<T>) -> Result<()> {
+    /// Makes one change, in a transaction.
+    pub async fn change<T>(&self, change: impl AsyncFnOnce(&mut PgConnection) -> Result<T>) -> Result<T> {
         let mut tx = self.pool().begin().await?;
         let changed = change(&mut tx).await?;
-        tx.commit().await?;
-        self.output.table_of_one(&changed)
+        Ok(tx.commit().await.map(|()| changed)?)
+    }
+
+    /// Also shows what it answers.
+    pub async fn write<T: Tabular>(&self, change: impl AsyncFnOnce(&mut PgConnection) -> Result<T>) -> Result<()> {
+        self.output.table_of_one(&self.change(change).await?)
     }
 
     pub async fn feed(&self, name: &str) -> Result<Feed> {

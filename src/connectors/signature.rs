@@ -37,6 +37,11 @@ pub struct Incoming<'a> {
     pub received_at: i64,
 }
 
+/// The `t` of a timestamped signature, as it was signed.
+pub fn signed_time(header: &str) -> Option<&str> {
+    header.split(',').find_map(|part| part.trim().strip_prefix("t="))
+}
+
 impl Verification {
     pub fn accepts(&self, secret: &str, incoming: &Incoming<'_>) -> bool {
         !secret.is_empty() && self.compare(secret.as_bytes(), incoming).unwrap_or(false)
@@ -51,9 +56,9 @@ impl Verification {
         Some(match self {
             Self::Hmac { header, prefix } => signs(value(header)?.strip_prefix(prefix)?, &[body]),
             Self::TimestampedHmac { header } => {
-                let parts = value(header)?.split(',').map(str::trim);
-                let time = parts.clone().find_map(|part| part.strip_prefix("t="))?;
-                let mut signatures = parts.filter_map(|part| part.strip_prefix("v1=")).take(4);
+                let time = signed_time(value(header)?)?;
+                let mut signatures =
+                    value(header)?.split(',').filter_map(|part| part.trim().strip_prefix("v1=")).take(4);
                 received_at.abs_diff(time.parse().ok()?) <= TOLERANCE_SECONDS
                     && signatures.any(|given| signs(given, &[time.as_bytes(), b".", body]))
             }

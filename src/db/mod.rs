@@ -1,5 +1,6 @@
 //! Connections to PostgreSQL, its schema, and the private server that stands in when no other is named.
 
+mod batcher;
 mod copy;
 mod download;
 mod ids;
@@ -10,6 +11,7 @@ mod types;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+pub use batcher::Batcher;
 pub use copy::CopyRows;
 pub use download::{Download, Sink};
 pub use ids::OrderedIds;
@@ -42,11 +44,12 @@ pub fn side_pool(main: &PgPool, size: u32) -> PgPool {
     pool_options(size).connect_lazy_with(PgConnectOptions::clone(&main.connect_options()))
 }
 
-/// One connection for a few statements that run all the time, and whose best plan never depends on their arguments.
-pub fn planned_once(main: &PgPool) -> PgPool {
-    let options = pool_options(1).after_connect(|connection, _| {
-        Box::pin(async move { connection.execute("set plan_cache_mode = force_generic_plan").await.map(drop) })
-    });
+/// One connection for a few statements that run all the time and find rows by their keys, however small a table once was.
+fn planned_once(main: &PgPool) -> PgPool {
+    const SETTINGS: &str = "set plan_cache_mode = force_generic_plan; set jit = off; set enable_seqscan = off;
+                            set enable_hashjoin = off; set enable_mergejoin = off";
+    let options = pool_options(1)
+        .after_connect(|connection, _| Box::pin(async move { connection.execute(SETTINGS).await.map(drop) }));
     options.connect_lazy_with(PgConnectOptions::clone(&main.connect_options()))
 }
 

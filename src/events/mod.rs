@@ -3,6 +3,7 @@
 mod block;
 mod canonical;
 mod job_failed;
+pub mod listeners;
 pub mod log;
 mod publish;
 pub mod schema;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use sqlx::PgConnection;
 use uuid::{Builder, Uuid};
 
-use super::{Event, webhooks};
+use super::{Event, listeners, webhooks};
 use crate::{queue::Origin, secrets::random_bytes};
 
 /// A delivery reads its event's whole block, so blocks are kept small.
@@ -31,6 +31,7 @@ impl<'a> Cause<'a> {
 
 #[derive(Default)]
 struct NewBlock {
+    trace_id: Option<Uuid>,
     count: i32,
     types: Vec<String>,
     lines: Vec<u8>,
@@ -41,6 +42,7 @@ struct NewBlock {
 pub struct Publication {
     blocks: Vec<NewBlock>,
     spare_ids: Vec<Uuid>,
+    trace_id: Option<Uuid>,
 }
 
 /// Both included.
@@ -57,6 +59,12 @@ impl Publication {
         Ok(publication)
     }
 
+    /// The events added from now on belong to this trace, and not to that of the cause.
+    pub fn in_trace(&mut self, trace_id: Uuid) -> &mut Self {
+        self.trace_id = Some(trace_id);
+        self
+    }
+
     pub fn add<E: Event>(&mut self, event: &E) -> Result<()> {
         self.add_named(E::TYPE, event)
     }
@@ -68,9 +76,13 @@ impl Publication {
             self.spare_ids
                 .extend(bytes.as_chunks().0.iter().map(|bytes| Builder::from_random_bytes(*bytes).into_uuid()));
         }
-        if self.blocks.last().is_none_or(|block| block.count == BLOCK_EVENTS) {
+        if self.blocks.last().is_none_or(|block| block.count == BLOCK_EVENTS || block.trace_id != self.trace_id) {
             let size = self.blocks.last().map_or(0, |block| block.lines.len() * 9 / 8);
-            self.blocks.push(NewBlock { lines: Vec::with_capacity(size), ..NewBlock::default() });
+            self.blocks.push(NewBlock {
+                trace_id: self.trace_id,
+                lines: Vec::with_capacity(size),
+                ..NewBlock::default()
+            });
         }
         if let Some((block, id)) = self.blocks.last_mut().zip(self.spare_ids.pop()) {
             write!(block.lines, "{id} {type} ")?;
@@ -84,15 +96,14 @@ impl Publication {
         Ok(())
     }
 
-    /// Logs the events, and queues their way to the endpoints that want any of them.
+    /// Logs the events, and queues their way to the endpoints and listeners that want any of them.
     pub async fn publish(self, connection: &mut PgConnection, cause: Cause<'_>) -> Result<()> {
         let mut types: Vec<String> = self.blocks.iter().flat_map(|block| block.types.clone()).collect();
         types.sort();
         types.dedup();
-        match self.append(connection, cause).await? {
-            Some(sequences) => webhooks::fan_out(connection, cause, sequences, &types).await,
-            None => Ok(()),
-        }
+        let Some(sequences) = self.append(connection, cause).await? else { return Ok(()) };
+        webhooks::fan_out(connection, cause, sequences, &types).await?;
+        listeners::tell(connection, cause, sequences, &types).await
     }
 
     pub(super) async fn append(self, connection: &mut PgConnection, cause: Cause<'_>) -> Result<Option<Sequences>> {
@@ -100,8 +111,11 @@ impl Publication {
         if total == 0 {
             return Ok(None);
         }
-        let (mut counts, mut types, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut traces, mut counts, mut types, mut lines, mut offsets) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for block in self.blocks {
+            offsets.push(offsets.last().zip(counts.last()).map_or(0, |(offset, count)| offset + count));
+            traces.push(block.trace_id.unwrap_or(cause.origin.trace_id));
             counts.push(block.count);
             types.push(block.types.join(" "));
             lines.push(String::from_utf8(block.lines)?);
@@ -112,22 +126,22 @@ impl Publication {
                 on conflict (organization_id) do update set last_sequence = s.last_sequence + $2 returning last_sequence),
              blocks as (
                 insert into event_blocks (organization_id, first_sequence, trace_id, backfill, feed, connector, count, types, lines)
-                select $1, (select last_sequence from stream) - $2 + (place - 1) * $10 + 1, $3, $4, $5, $6,
+                select $1, (select last_sequence from stream) - $2 + before + 1, trace, $4, $5, $6,
                        count, string_to_array(types, ' '), lines
-                from (select unnest($7::int[]), unnest($8::text[]), unnest($9::text[]), generate_series(1, cardinality($7)))
-                     as block (count, types, lines, place))
+                from (select unnest($7::int[]), unnest($8::text[]), unnest($9::text[]), unnest($10::int[]), unnest($3::uuid[]))
+                     as block (count, types, lines, before, trace))
              select last_sequence from stream",
         )
         .bind(cause.origin.organization)
         .bind(total)
-        .bind(cause.origin.trace_id)
+        .bind(traces)
         .bind(cause.backfill)
         .bind(cause.feed)
         .bind(cause.connector)
         .bind(counts)
         .bind(types)
         .bind(lines)
-        .bind(BLOCK_EVENTS)
+        .bind(offsets)
         .fetch_one(connection)
         .await?;
         Ok(Some(Sequences { first: last - total + 1, last }))

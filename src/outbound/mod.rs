@@ -187,12 +187,19 @@ impl Reply {
         Some(text.parse().ok().map(Duration::from_secs).or_else(until_date)?.min(MAX_RETRY_AFTER))
     }
 
-    /// The start of the body, fit to store: a server may echo what it was sent, so `secrets` are blotted out.
+    /// A server may echo what it was sent, so `secrets` are blotted out.
+    pub fn text_without<'a>(&self, secrets: impl IntoIterator<Item = &'a str>) -> String {
+        let secrets = secrets.into_iter().filter(|secret| !secret.is_empty());
+        secrets.fold(String::from_utf8_lossy(&self.body).into_owned(), |text, secret| text.replace(secret, "[secret]"))
+    }
+
+    /// The start of the body, fit to store.
     pub fn excerpt<'a>(&self, secrets: impl IntoIterator<Item = &'a str>) -> String {
-        let mut text = String::from_utf8_lossy(&self.body).replace(char::is_control, " ");
-        for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
-            text = text.replace(secret, "[secret]");
-        }
-        text.trim().chars().take(EXCERPT_CHARS).collect()
+        self.text_without(secrets).replace(char::is_control, " ").trim().chars().take(EXCERPT_CHARS).collect()
+    }
+
+    /// Its status and excerpt, as the error of a call.
+    pub fn complaint<'a>(&self, secrets: impl IntoIterator<Item = &'a str>) -> String {
+        format!("HTTP {}: {}", self.status, self.excerpt(secrets)).trim_end_matches([':', ' ']).to_owned()
     }
 }

@@ -66,10 +66,7 @@ impl HttpJob {
         let headers = request.headers_mut();
         headers.clone_from(&self.headers);
         headers.insert("idempotency-key", attempt.job_id().to_string().try_into()?);
-        headers.insert(
-            "traceparent",
-            format!("00-{}-{:016x}-01", origin.trace_id.simple(), fastrand::u64(1..)).try_into()?,
-        );
+        headers.insert("traceparent", origin.traceparent().try_into()?);
         headers
             .insert("x-habilitalo-organization", self.names.of(attempt.pool(), origin.organization).await?.try_into()?);
         if let Some(step) = &origin.step
@@ -105,9 +102,7 @@ impl Handler for HttpJob {
             if reply.status.is_success() {
                 return Ok(Outcome::Done);
             }
-            let error = format!("HTTP {}: {}", reply.status, reply.excerpt(self.secrets()))
-                .trim_end_matches([':', ' '])
-                .to_owned();
+            let error = reply.complaint(self.secrets());
             Ok(if reply.is_transient() {
                 Outcome::Retry { error, not_before: reply.retry_after() }
             } else {

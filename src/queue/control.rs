@@ -98,7 +98,23 @@ impl Queue {
     }
 }
 
-async fn chosen(connection: &mut PgConnection, selection: &Selection) -> Result<Vec<Uuid>> {
+/// Cancels jobs that nothing waits for any more, and that are in no run and hold no key. No observer is told.
+/// One that is running, or being claimed, is left to find that out.
+pub async fn withdraw(connection: &mut PgConnection, ids: &[Uuid]) -> Result<()> {
+    let statement = "
+        with idle as materialized (select array(
+            select id from apalis.jobs where id = any ($1) and status <> 'Running' for update skip locked) as ids),
+        dismissed as (update finished_jobs set state = 'cancelled' where id = any (array(
+            select id from finished_jobs where id = any ($1) and state = 'failed' for update skip locked)))
+        select from idle, end_jobs(ids, '{}', array_fill('cancelled'::text, array[cardinality(ids)]), '{}', '{}')
+        where cardinality(ids) > 0";
+    if !ids.is_empty() {
+        sqlx::query(statement).bind(ids).execute(connection).await?;
+    }
+    Ok(())
+}
+
+pub async fn chosen(connection: &mut PgConnection, selection: &Selection) -> Result<Vec<Uuid>> {
     let mut query = QueryBuilder::new("select id from all_jobs where true");
     selection.restrict(&mut query);
     Ok(query.push(" order by id").build_query_scalar().persistent(false).fetch_all(connection).await?)

@@ -30,6 +30,11 @@ impl Origin {
     pub fn new(organization: OrganizationId) -> Self {
         Self { organization, step: None, trace_id: Uuid::new_v4(), user: None }
     }
+
+    /// The W3C header for one call out.
+    pub fn traceparent(&self) -> String {
+        format!("00-{}-{:016x}-01", self.trace_id.simple(), fastrand::u64(1..))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -111,6 +111,11 @@ impl Kinds {
         }
     }
 
+    pub fn without(mut self, name: &str) -> Self {
+        self.0.remove(name);
+        self
+    }
+
     /// Only the named kinds.
     pub fn only(&self, names: &[String]) -> Result<Self, String> {
         names

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{ONE_FEED, SECRET_KEY, Site, assert_has, http::Client, pick, text};
+use crate::support::{ONE_FEED, SECRET_KEY, Site, assert_has, bank::publish, bpmn::model, http::Client, pick, text};
 
 const TWO_ORGANIZATIONS: &str = "
 organizations:
@@ -19,7 +19,7 @@ schedules:
 ";
 
 /// What to put in each path's parameter so that it names something of acme's, by the segment before it.
-async fn things_of_acme(admin: &Client) -> HashMap<&'static str, String> {
+async fn things_of_acme(admin: &Client, checker: &Client) -> HashMap<&'static str, String> {
     let import = admin.send("POST", "feeds/bank/imports", "Fecha;Glosa;Monto\n14/03/2026;PAN;-900\n").await.is(202);
     admin.when(&format!("runs/{}", text(&import["runId"])), "succeeded").await;
     let doubtful = json!([{ "transactionDate": "2026-03-14", "amount": -900, "description": "BUS" }]);
@@ -43,7 +43,15 @@ async fn things_of_acme(admin: &Client) -> HashMap<&'static str, String> {
     let export = admin.when(&admin.enqueue(json!({ "kind": "ledger.export" })).await, "succeeded").await;
     let movement = admin.items("feeds/bank/movements").await.remove(0);
     let hook = json!({ "url": "https://acme.invalid/hook", "events": ["job.failed"] });
+    let destination =
+        admin.post("destinations", json!({ "name": "core", "url": "https://acme.invalid" })).await.is(201);
+    publish(admin, checker, &model("<userTask id='u'/>", "s>u")).await;
+    let instance = admin.post("process-instances", json!({ "process": "p" })).await.is(201);
     HashMap::from([
+        ("destinations", text(&destination["id"])),
+        ("process-definitions", text(&admin.items("process-definitions").await[0]["id"])),
+        ("process-instances", text(&instance["id"])),
+        ("tasks", text(&admin.items("tasks").await[0]["id"])),
         ("webhooks", text(&admin.post("/api/habilitalo/webhooks", hook).await.is(201)["webhookEndpointId"])),
         ("organizations", "acme".into()),
         ("feeds", "bank".into()),
@@ -70,7 +78,8 @@ async fn things_of_acme(admin: &Client) -> HashMap<&'static str, String> {
 async fn every_route_is_closed_to_no_key_to_a_viewers_writes_and_to_another_organization() {
     let site = Site::new(TWO_ORGANIZATIONS).await;
     let server = site.serve("").await;
-    let things = things_of_acme(&server.client(&site.key("admin", "--org acme").await)).await;
+    let checker = server.client(&site.key_of("checker", "admin --org acme").await);
+    let things = things_of_acme(&server.client(&site.key("admin", "--org acme").await), &checker).await;
     let viewer = server.client(&site.key("viewer", "--org acme").await);
     let stranger = server.client(&site.key("admin", "--org other").await);
     let document = server.anonymous().get("/openapi.json").await;
@@ -78,7 +87,7 @@ async fn every_route_is_closed_to_no_key_to_a_viewers_writes_and_to_another_orga
     for (template, item) in document["paths"].as_object().unwrap() {
         let segments: Vec<&str> = template.split('/').collect();
         let named = |index: usize| segments[index].starts_with('{').then(|| segments[index - 1]);
-        if template.starts_with("/api/v1/hooks/") {
+        if template.starts_with("/api/v1/hooks/") || template.starts_with("/api/v1/webhooks/") {
             // They take a signature, and no key stands in for it.
             let path = template.replace("{organization}", "acme").replace(['{', '}'], "");
             viewer.post(&path.replace("feed", "bank"), json!({})).await.problem(401, "UNAUTHORIZED");

@@ -6,6 +6,8 @@ use serde_json::json;
 
 use crate::support::{
     Site, assert_has,
+    bank::publish,
+    bpmn::{event, message, model},
     fintoc::{Fintoc, KEY, movement},
     text,
 };
@@ -37,6 +39,7 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
     let feeds = json!({ "files": { "currency": "CLP" }, "savings": { "currency": "CLP" } });
     project["organizations"]["acme"]["feeds"].as_object_mut().unwrap().extend(feeds.as_object().unwrap().clone());
     project["organizations"]["stays"] = json!({ "feeds": feeds });
+    project["organizations"]["acme"]["sources"] = json!({ "core": { "secret": "shared" } });
     project["pipelines"] = json!({ "tick": { "steps": { "only": { "job": "noop" } } } });
     project["schedules"] = json!({ "yearly": { "pipeline": "tick", "cron": "@yearly" } });
     let site = Site::new(&project.to_string()).await;
@@ -71,6 +74,11 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
         .post("/api/habilitalo/webhooks", json!({ "url": "https://acme.invalid/", "events": ["feed.stale"] }))
         .await
         .is(201);
+    admin.post("destinations", json!({ "name": "core", "url": "https://acme.invalid" })).await.is(201);
+    let nodes = event("start", "heard", "", &message("feed.stale")) + "<userTask id='u'/>";
+    publish(&admin, &server.client(&site.key_of("checker", "admin --org acme").await), &model(&nodes, "s>u heard>u"))
+        .await;
+    admin.with("idempotency-key", "case").post("process-instances", json!({ "process": "p" })).await.is(201);
     let (mut unused, mut common) = tables_without(&site, 1).await;
     unused.sort();
     common.sort();

@@ -1,4 +1,6 @@
-//! Statements that are not ours to ship. `HABILITALO_SAMPLES` names their folder.
+//! Files that are not ours to ship. `HABILITALO_SAMPLES` names their folder.
+
+mod bpmn;
 
 use std::{fs, path::PathBuf};
 
@@ -7,9 +9,12 @@ use serde_json::{Value, json};
 
 use crate::support::{Site, pick, statement::sorted, text};
 
+fn samples() -> PathBuf {
+    std::env::var_os("HABILITALO_SAMPLES").expect("HABILITALO_SAMPLES names the folder of samples").into()
+}
+
 fn folder() -> PathBuf {
-    let samples = std::env::var_os("HABILITALO_SAMPLES").expect("HABILITALO_SAMPLES names the folder of samples");
-    PathBuf::from(samples).join("statements").canonicalize().unwrap()
+    samples().join("statements").canonicalize().unwrap()
 }
 
 fn cases(file: &str) -> Vec<Value> {

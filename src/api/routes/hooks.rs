@@ -5,28 +5,23 @@ use axum::{
 };
 use chrono::Utc;
 
-use super::prelude::*;
+use super::{instances::created_or_repeated, prelude::*};
 use crate::{
-    api::{Api, body::Unauthenticated, error::ApiError, trace::TraceId},
+    api::{Api, body::Unauthenticated, trace::TraceId},
     connectors::signature::Incoming,
-    feeds::receiver::{self, Receipt, Unverified},
+    feeds::receiver::{self, Receipt},
+    processes::{self, start::Started},
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(receive_for_feed)).routes(routes!(receive_for_shared_key))
+    Routes::new()
+        .routes(routes!(receive_for_feed))
+        .routes(routes!(receive_for_shared_key))
+        .routes(routes!(receive_for_process))
 }
 
 fn incoming<'a>(headers: &'a HeaderMap, query: &'a Option<String>, body: &'a [u8]) -> Incoming<'a> {
     Incoming { headers, query: query.as_deref().unwrap_or_default(), body, received_at: Utc::now().timestamp() }
-}
-
-fn answer(received: anyhow::Result<Receipt>) -> ApiResult<Json<Receipt>> {
-    match received {
-        Err(error) if error.is::<Unverified>() => {
-            Err(ApiError::new(StatusCode::UNAUTHORIZED, "UNAUTHORIZED", error.to_string()))
-        }
-        received => Ok(Json(received?)),
-    }
 }
 
 /// A source's signed webhook for one feed, of up to 1 MiB
@@ -43,7 +38,7 @@ async fn receive_for_feed(
 ) -> ApiResult<Json<Receipt>> {
     let names = [organization, feed].map(|name| name.replace('\0', " "));
     let incoming = incoming(&headers, &query, &body);
-    answer(receiver::for_feed(api.pool(), &api.project.gateway(), [&names[0], &names[1]], &incoming, trace_id).await)
+    Ok(Json(receiver::for_feed(api.pool(), &api.project.gateway(), [&names[0], &names[1]], &incoming, trace_id).await?))
 }
 
 /// Fintoc's signed webhook for every feed that uses a set of shared credentials
@@ -58,14 +53,31 @@ async fn receive_for_shared_key(
     headers: HeaderMap,
     Unauthenticated(body): Unauthenticated,
 ) -> ApiResult<Json<Receipt>> {
-    answer(
-        receiver::for_shared_key(
-            api.pool(),
-            &api.project.gateway(),
-            &name,
-            &incoming(&headers, &None, &body),
-            trace_id,
-        )
-        .await,
+    let incoming = incoming(&headers, &None, &body);
+    Ok(Json(receiver::for_shared_key(api.pool(), &api.project.gateway(), &name, &incoming, trace_id).await?))
+}
+
+/// A declared source's signed event, of up to 1 MiB, which starts the process that has this message
+#[utoipa::path(
+    post, path = "/api/v1/webhooks/{source}/{message}", security(()), request_body = Object,
+    params(
+        ("source" = String, Path), ("message" = String, Path),
+        ("X-Finora-Signature" = String, Header, description = "`t=SECONDS,v1=HEX`: the HMAC-SHA256 of the seconds, a dot and the body"),
+        ("X-Finora-Webhook-Id" = String, Header, description = "The same in every retry"),
+        ("X-Finora-Event-Type" = Option<String>, Header),
+    ),
+    responses((status = 201, body = Started), (status = 200, body = Started))
+)]
+async fn receive_for_process(
+    State(api): State<Api>,
+    Path((source, message)): Path<(String, String)>,
+    Extension(TraceId(trace_id)): Extension<TraceId>,
+    headers: HeaderMap,
+    Unauthenticated(body): Unauthenticated,
+) -> ApiResult {
+    let [source, message] = [source, message].map(|name| name.replace('\0', " "));
+    let (gateway, incoming) = (api.project.gateway(), incoming(&headers, &None, &body));
+    created_or_repeated(
+        processes::receiver::receive(api.pool(), &gateway, [&source, &message], &incoming, trace_id).await?,
     )
 }

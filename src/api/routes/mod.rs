@@ -2,11 +2,14 @@
 
 mod analysis;
 mod categories;
+mod definitions;
+mod destinations;
 mod entries;
 mod events;
 mod feeds;
 mod hooks;
 mod imports;
+mod instances;
 mod jobs;
 mod keys;
 mod ledger;
@@ -59,6 +62,9 @@ pub fn all() -> OpenApiRouter<Api> {
         webhooks::routes(),
         jobs::routes(),
         pipelines::routes(),
+        definitions::routes(),
+        destinations::routes(),
+        instances::routes(),
     ];
     subjects.into_iter().fold(OpenApiRouter::with_openapi(openapi::Base::openapi()), OpenApiRouter::merge)
 }

@@ -43,7 +43,11 @@ impl Site {
 
     /// `flags` may name the organization and groups.
     pub async fn key(&self, role: &str, flags: &str) -> String {
-        text(&self.json(&format!("keys create --user {role}-user --role {role} {flags}")).await["key"])
+        self.key_of(&format!("{role}-user"), &format!("{role} {flags}")).await
+    }
+
+    pub async fn key_of(&self, user: &str, role_and_flags: &str) -> String {
+        text(&self.json(&format!("keys create --user {user} --role {role_and_flags}")).await["key"])
     }
 }
 
@@ -82,6 +86,17 @@ impl Client {
 
     pub async fn post(&self, path: &str, body: Value) -> Answer {
         self.send("POST", path, body.to_string()).await
+    }
+
+    /// A POST with nothing to say.
+    pub async fn act(&self, path: &str, action: &str) -> Answer {
+        self.send("POST", &format!("{path}/{action}"), "").await
+    }
+
+    /// The path of its oldest open task, once there is one.
+    pub async fn task(&self) -> String {
+        until("a task", async || !self.items("tasks").await.is_empty()).await;
+        format!("tasks/{}", text(&self.items("tasks").await[0]["id"]))
     }
 
     pub async fn put(&self, path: &str, body: Value) -> Answer {
@@ -189,8 +204,12 @@ impl Receiver {
         self.received.lock().unwrap().clone()
     }
 
+    pub fn count(&self) -> usize {
+        self.received.lock().unwrap().len()
+    }
+
     pub async fn until_received(&self, count: usize) -> Vec<Received> {
-        until(format!("{count} requests"), async || self.received.lock().unwrap().len() >= count).await;
+        until(format!("{count} requests"), async || self.count() >= count).await;
         self.received()
     }
 }

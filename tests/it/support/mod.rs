@@ -1,5 +1,7 @@
 //! A project folder with a database, and the real binary to run in it.
 
+pub mod bank;
+pub mod bpmn;
 pub mod fintoc;
 pub mod http;
 mod process;

@@ -5,8 +5,6 @@ use futures_util::future::BoxFuture;
 use sqlx::{PgConnection, PgPool};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::db;
-
 const MAX_BATCH_ITEMS: usize = 256;
 
 /// Answers each input, in order.
@@ -17,7 +15,7 @@ pub struct Batcher<I, O>(mpsc::Sender<(I, oneshot::Sender<Result<O>>)>);
 impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
     /// It has a connection of its own, so it never waits behind slow requests or jobs.
     pub fn start(main: &PgPool, work: Work<I, O>) -> Self {
-        let pool = db::planned_once(main);
+        let pool = super::planned_once(main);
         let (sender, mut receiver) = mpsc::channel::<(I, oneshot::Sender<Result<O>>)>(MAX_BATCH_ITEMS);
         tokio::spawn(async move {
             let mut waiting = Vec::new();
@@ -39,7 +37,7 @@ impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
                         askers.into_iter().zip(outputs).for_each(|(asker, output)| drop(asker.send(Ok(output))))
                     }
                     Err(error) => {
-                        let unreachable = db::is_unreachable(&error);
+                        let unreachable = super::is_unreachable(&error);
                         let copy = || if unreachable { sqlx::Error::PoolTimedOut.into() } else { anyhow!("{error:#}") };
                         askers.into_iter().for_each(|asker| drop(asker.send(Err(copy()))));
                     }

@@ -1,0 +1,5 @@
+kind: process.timer
+timeout: 1m
+concurrency: 1000
+retry: { attempts: 20, first: 1s, factor: 2, max: 5m }
+retention: 7d

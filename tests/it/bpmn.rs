@@ -1,0 +1,4 @@
+//! The engine and the policy, with no database.
+
+mod policy;
+mod tokens;
