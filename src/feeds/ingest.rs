@@ -86,7 +86,7 @@ impl Job for Ingest {
                 if Import::get(&mut *tx, import.id).await?.undone_at.is_some() {
                     return Ok(Outcome::Cancel("the import was undone".into()));
                 }
-                plan = plan.decide(&mut tx, &feed).await?;
+                plan = plan.decide(&mut tx, &feed, &import.sha256).await?;
                 if books.is_none() && plan.has_corrections() {
                     tx.commit().await?;
                     continue;

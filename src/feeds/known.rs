@@ -1,6 +1,9 @@
 //! Loading what an account already has, for matching.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::RangeInclusive,
+};
 
 use anyhow::Result;
 use chrono::NaiveDate;
@@ -14,9 +17,10 @@ use super::{
     matching::{
         exact::Known,
         reworded::{Candidate, Facts},
+        seam::Neighbour,
     },
 };
-use crate::statements::Movement;
+use crate::{connectors::manual, statements::Movement};
 
 /// Every wording of the live movements of those days, by date and sequence.
 pub async fn on_days(
@@ -35,6 +39,43 @@ pub async fn on_days(
         known.bind(feed.account_id).bind(days).bind(feed.id).bind(ids_decide).fetch(connection).try_collect().await?;
     known.sort_unstable_by_key(|one| (one.date, one.sequence, one.id));
     Ok(known)
+}
+
+/// A source, as far as it tells where it meets other downloads.
+pub struct Download {
+    pub sha256: [u8; 32],
+    pub days: RangeInclusive<NaiveDate>,
+}
+
+/// Of these movements of `day`, those that only downloads on its far side have shown, oldest first.
+/// Manual entries and an API's rows are not cut by the hour, and are no one's neighbours.
+///
+/// An instalment or a late row stretches a file's dates past its cut. So if `day` is the only one with shared rows,
+/// files whose dates overlap further may meet there too.
+pub async fn neighbours(
+    connection: &mut PgConnection,
+    source: &Download,
+    day: NaiveDate,
+    movements: &[Uuid],
+    is_only_shared_day: bool,
+) -> Result<Vec<Neighbour>> {
+    let found = sqlx::query_as(
+        "select m.id, hash, amount, balance, reference, source_id, is_before, is_after
+         from (select distinct unnest($1::uuid[]) as id) wanted, lateral (select * from movements where id = wanted.id offset 0) m,
+         lateral (
+            select bool_and($2 = $3 and last_day <= $2 or is_stretched) as is_before,
+                   bool_and($2 = $4 and first_day >= $2 or is_stretched) as is_after,
+                   bool_and(sha256 <> $5 and connector <> $6) as are_other_downloads
+            from (select m.import_id union all
+                  select import_id from source_rows where movement_id = m.id and status in ('duplicate', 'review')) shown,
+                 lateral (select *, $7 and greatest(first_day, $3) < least(last_day, $4) as is_stretched
+                          from imports where id = shown.import_id offset 0) i
+            where undone_at is null) sides
+         where (is_before or is_after) and are_other_downloads and not exists (select from source_ids where movement_id = m.id)
+         order by m.id",
+    );
+    let found = found.bind(movements).bind(day).bind(source.days.start()).bind(source.days.end()).bind(source.sha256);
+    Ok(found.bind(manual::ID).bind(is_only_shared_day).fetch_all(connection).await?)
 }
 
 /// The movement that a source id names.

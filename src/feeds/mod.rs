@@ -28,6 +28,7 @@ mod remote;
 pub mod results;
 pub mod review;
 pub mod rules;
+mod seams;
 mod sources;
 mod stage;
 pub mod submit;

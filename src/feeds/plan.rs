@@ -16,15 +16,16 @@ use super::{
     Feed,
     fate::{Fate, RowStatus},
     identity::Hasher,
-    known::{self, Named},
+    known::{self, Download, Named},
     matching::{
         Likeness,
         exact::{Edges, Incoming, Known, Match, Matcher},
         reworded::{self, Facts},
     },
+    seams::Seams,
 };
 use crate::{
-    connectors::{Aside, Context, Records, Registry},
+    connectors::{Aside, Context, Records, Registry, manual},
     db,
     problem::invalid,
     statements::{Movement, Reading, Refusal},
@@ -33,7 +34,7 @@ use crate::{
 pub struct PlannedRow {
     pub index: u32,
     /// The row's own, or else that of the row before it.
-    date: NaiveDate,
+    pub date: NaiveDate,
     pub fate: Fate,
 }
 
@@ -59,14 +60,14 @@ pub async fn read(
 }
 
 /// The row's movement, if the bank has confirmed it.
-fn booked<'a>(records: &'a dyn Records, row: &PlannedRow) -> Option<Movement<'a>> {
+pub fn booked<'a>(records: &'a dyn Records, row: &PlannedRow) -> Option<Movement<'a>> {
     match records.record(row.index as usize).1 {
         Reading::Movement(movement) if !movement.pending => Some(movement),
         _ => None,
     }
 }
 
-fn deciding_id<'a>(records: &dyn Records, movement: &Movement<'a>) -> Option<&'a str> {
+pub fn deciding_id<'a>(records: &dyn Records, movement: &Movement<'a>) -> Option<&'a str> {
     movement.source_id.filter(|_| records.ids_decide())
 }
 
@@ -87,8 +88,8 @@ impl Plan {
         Self { records, rows, days, first_import: Uuid::now_v7() }
     }
 
-    /// Matches the rows against the account as it is now.
-    pub async fn decide(mut self, connection: &mut PgConnection, feed: &Feed) -> Result<Self> {
+    /// Matches the rows against the account as it is now. `sha256` is the source's.
+    pub async fn decide(mut self, connection: &mut PgConnection, feed: &Feed, sha256: &[u8; 32]) -> Result<Self> {
         let ids_decide = self.records.ids_decide();
         let mut named = HashMap::new();
         if ids_decide {
@@ -99,13 +100,22 @@ impl Plan {
         let own_days = self.rows.chunk_by(|a, b| a.date == b.date).map(|day| reworded::near(day[0].date));
         let near_days = own_days.flat_map(|near| near.start().iter_days().take_while(move |day| near.contains(day)));
         let near_days = Vec::from_iter(near_days.collect::<BTreeSet<_>>());
-        let known = known::on_days(connection, feed, &near_days, ids_decide).await?;
+        let mut known = known::on_days(connection, feed, &near_days, ids_decide).await?;
+        let form = self.records.summary().form;
+        let mut seams = None;
+        if form != manual::ID && !self.records.corrects() {
+            let download = Download { sha256: *sha256, days: days.clone() };
+            seams = Some(Seams::at_edges(connection, download, &mut known).await?);
+        }
         let account = feed.account_id;
-        let exactly = spawn_blocking(move || (self.match_exactly(account, &known, &named), self));
-        let ((rows, unmatched), mut plan) = exactly.await?;
+        let exactly = spawn_blocking(move || (self.match_exactly(account, &known, &named), self, known));
+        let ((rows, unmatched), mut plan, mut known) = exactly.await?;
         if !unmatched.is_empty() {
-            let candidates = known::candidates(connection, feed, &unmatched, &plan.records.summary().form).await?;
+            let candidates = known::candidates(connection, feed, &unmatched, &form).await?;
             plan = spawn_blocking(move || plan.match_rewordings(&rows, &candidates, &days)).await?;
+        }
+        if let Some(seams) = seams {
+            seams.send_to_review(connection, &mut plan, &mut known, account).await?;
         }
         plan.follow_repeated_ids();
         Ok(plan)

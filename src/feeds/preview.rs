@@ -65,7 +65,7 @@ pub async fn preview(
             preview.counts.errors = 1;
         }
         Ok(plan) => {
-            let plan = plan.decide(&mut *db::begin_bulk(pool).await?, feed).await?;
+            let plan = plan.decide(&mut *db::begin_bulk(pool).await?, feed, &source.sha256).await?;
             let summary = plan.records.summary();
             (preview.proven, preview.described, preview.layout) =
                 (summary.proven, Some(summary.described), summary.layout);

@@ -104,7 +104,7 @@ pub async fn enter(
     db::go_bulk(connection).await?;
     source.store(connection, feed.organization_id).await?;
     feed.lock_account(connection).await?;
-    let plan = plan.decide(connection, feed).await?;
+    let plan = plan.decide(connection, feed, &source.sha256).await?;
     let new = NewImport::of(&source, connector, options);
     let post = Post { import: new.id, feed: feed.name.clone(), through: plan.rows.len().try_into()? };
     let submitted = new.insert(connection, origin, feed, &post).await?;

@@ -20,8 +20,8 @@ async fn equal_rows_are_kept_and_the_same_file_again_adds_none() {
     assert_eq!(pick(&site.import(MARCH, "").await, COUNTS), json!([4, 0, 0, 4, 0]));
     assert_eq!(pick(&site.import(MARCH, "").await, COUNTS), json!([0, 4, 0, 0, 0]));
     assert_has(&site.ok("import statement --feed bank").await, "Nothing new");
-    let later = "Fecha,Glosa,Monto\n2026-03-16,peaje,-1150\n2026-03-16,Peaje,-1150\n2026-03-16,PEAJE.,-1150\n";
-    assert_eq!(pick(&site.import(later, "").await, COUNTS), json!([1, 2, 0, 1, 0]));
+    let later = "Fecha,Glosa,Monto\n2026-03-16,peaje,-1150\n2026-03-16,Peaje,-1150\n2026-03-16,PEAJE.,-1150\n2026-03-17,Sueldo,900000\n";
+    assert_eq!(pick(&site.import(later, "").await, COUNTS), json!([1, 3, 0, 1, 0]));
     assert_eq!(site.balance("assets:bank:bank").await, "897700");
     assert_eq!(site.balance("expenses:uncategorized").await, "3450");
     assert_eq!(site.balance("income:uncategorized").await, "901150");
@@ -88,10 +88,10 @@ async fn partial_stages_the_rest_and_keeps_the_bad_rows() {
 #[tokio::test]
 async fn a_dry_run_tells_each_rows_fate_and_writes_nothing() {
     let site = Site::new(ONE_FEED).await;
-    site.import("Fecha;Glosa;Monto\n16/03/2026;PEAJE;-1.150\n", "").await;
+    site.import("Fecha;Glosa;Monto\n16/03/2026;PEAJE;-1.150\n17/03/2026;SUELDO;900.000\n", "").await;
     let preview = site.import(format!("{MARCH}18/03/2026;NADA;0\n"), "--dry-run").await;
     let fates: Value = preview["entries"].as_array().unwrap().iter().map(|row| row["status"].clone()).collect();
-    assert_eq!(fates, json!(["duplicate", "staged", "staged", "staged", "skipped"]));
+    assert_eq!(fates, json!(["duplicate", "staged", "staged", "duplicate", "skipped"]));
     assert_eq!(site.sql::<i64>("select count(*) from imports").await, 1);
     let import = site.list("import statement --feed bank").await.remove(0);
     assert_eq!(pick(&import, "staged duplicates skipped"), pick(&preview, "staged duplicates skipped"));

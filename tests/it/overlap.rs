@@ -10,6 +10,7 @@ use crate::{
 };
 
 const COUNTS: &str = "staged duplicates inReview";
+const PLAIN: &str = "Fecha;Glosa;Monto";
 const JANUARY: &str = "Fecha;Glosa;Monto;Saldo\n15/01/2026;SUELDO;500;1.500\n20/01/2026;ARRIENDO;-300;1.200\n";
 const FEBRUARY: &str = "Fecha;Glosa;Monto;Saldo\n14/02/2026;LUZ;-50;1.150\n";
 const MARCH: &str = "Fecha;Glosa;Monto;Saldo\n16/03/2026;AGUA;-20;1.130\n";
@@ -37,8 +38,8 @@ async fn a_ledger_cut_into_overlapping_downloads_in_any_layouts_and_order_comes_
         let (random, in_mid_day) = (&mut fastrand::Rng::with_seed(seed), seed % 2 == 0);
         let lines = layouts::ledger(seed, 40, "CLP".parse::<Currency>().unwrap());
         let before = |at: usize| Decimal::from(7_000_000) + lines[..at].iter().map(|line| line.amount).sum::<Decimal>();
-        let (mut names, mut any_balance) = (Vec::new(), false);
-        for range in downloads(random, &lines, in_mid_day) {
+        let (mut names, mut any_balance, ranges) = (Vec::new(), false, downloads(random, &lines, in_mid_day));
+        for range in &ranges {
             let layout = std::iter::repeat_with(|| Layout::random(random.u64(..)))
                 .find(|layout| layout.has_balance || !in_mid_day)
                 .unwrap();
@@ -47,6 +48,13 @@ async fn a_ledger_cut_into_overlapping_downloads_in_any_layouts_and_order_comes_
             site.write(names.last().unwrap(), layout.write(&lines[range.clone()], before(range.start)));
         }
         site.ok(&format!("import --feed f{seed} {}", names.join(" "))).await;
+        for review in site.list("review list").await {
+            let is_its_day = |at: usize| review["row"]["date"] == lines[at].date.to_string();
+            let is_seam =
+                ranges.iter().any(|it| is_its_day(it.start)) && ranges.iter().any(|it| is_its_day(it.end - 1));
+            assert!(is_seam && !in_mid_day, "seed {seed}: {review}");
+            site.ok(&format!("review same {}", text(&review["id"]))).await;
+        }
         let expected = lines.iter().map(|line| (line.date.to_string(), line.amount.to_string()));
         assert_eq!(sorted(site.movements(&format!("f{seed}")).await), sorted(expected.collect()), "seed {seed}");
         if any_balance {
@@ -57,7 +65,90 @@ async fn a_ledger_cut_into_overlapping_downloads_in_any_layouts_and_order_comes_
             );
         }
     }
-    assert_eq!(site.json("review list").await, json!([]));
+    site.ok("ledger verify").await;
+}
+
+/// Each row is a day of March, and the cells after the date.
+fn march(header: &str, rows: &[(u32, &str)]) -> String {
+    rows.iter().fold(format!("{header}\n"), |file, (day, cells)| format!("{file}2026-03-{day:02};{cells}\n"))
+}
+
+async fn answer_all(site: &Site, answer: &str) {
+    for review in site.list("review list").await {
+        site.ok(&format!("review {answer} {}", text(&review["id"]))).await;
+    }
+}
+
+#[tokio::test]
+async fn an_equal_row_on_the_day_where_two_downloads_meet_waits_for_a_person_who_is_asked_once() {
+    let until_noon = march(PLAIN, &[(13, "PAN;-1"), (16, "PEAJE;-100")]);
+    let from_noon = [(16, "PEAJE;-100"), (18, "LUZ;-20")];
+    let longer = march(PLAIN, &[from_noon[0], from_noon[1], (19, "GAS;-3")]);
+    let from_noon = march(PLAIN, &from_noon);
+    for (files, answer, balance) in [
+        ([&until_noon, &from_noon], "different", "-224"),
+        ([&from_noon, &until_noon], "different", "-224"),
+        ([&until_noon, &from_noon], "same", "-124"),
+    ] {
+        let site = Site::new(ONE_FEED).await;
+        site.import(files[0], "").await;
+        assert_has(&site.import(files[1], "--dry-run").await["entries"].to_string(), "one download ends");
+        assert_eq!(pick(&site.import(files[1], "").await, COUNTS), json!([1, 0, 1]));
+        assert_eq!(pick(&site.import(files[1], "").await, COUNTS), json!([0, 1, 1]));
+        assert_eq!(pick(&site.import(files[0], "").await, COUNTS), json!([0, 2, 0]));
+        assert_eq!(site.list("review list").await.len(), 1);
+        answer_all(&site, answer).await;
+        for file in files {
+            assert_eq!(pick(&site.import(file, "").await, COUNTS), json!([0, 2, 0]));
+        }
+        assert_eq!(pick(&site.import(&longer, "").await, COUNTS), json!([1, 2, 0]));
+        assert_eq!(site.balance("assets:bank:bank").await, balance);
+        site.ok("ledger verify").await;
+    }
+}
+
+#[tokio::test]
+async fn where_two_downloads_meet_only_evidence_makes_equal_rows_one() {
+    const NUMBERED: &str = "Fecha;Glosa;Monto;Referencia";
+    const WITH_IDS: &str = "Fecha;Glosa;Monto;Id";
+    const WITH_BALANCES: &str = "Fecha;Glosa;Monto;Saldo";
+    let (bread, toll, coffee, light) = ((13, "PAN;-1"), (16, "PEAJE;-100"), (16, "CAFE;-7"), (18, "LUZ;-20"));
+    let plain = |rows: &[(u32, &str)]| march(PLAIN, rows);
+    let one_toll = |header, cell: &str| march(header, &[(16, &format!("PEAJE;-100;{cell}"))]);
+    let and_light = |header, toll: &str, light: &str| {
+        march(header, &[(16, &format!("PEAJE;-100;{toll}")), (18, &format!("LUZ;-20;{light}"))])
+    };
+    let cases = [
+        ("the same file", plain(&[toll]), plain(&[toll]), [0, 1, 0]),
+        ("two shared days", plain(&[bread, toll]), plain(&[bread, toll, light]), [1, 2, 0]),
+        ("a day inside the other file", plain(&[bread, toll, light]), plain(&[toll]), [0, 1, 0]),
+        ("two rows in order", plain(&[bread, toll, coffee]), plain(&[toll, coffee, light]), [1, 2, 0]),
+        ("a reference", one_toll(NUMBERED, "771"), and_light(NUMBERED, "771", "772"), [1, 1, 0]),
+        ("an id", one_toll(WITH_IDS, "a1"), and_light(WITH_IDS, "a1", "a2"), [1, 1, 0]),
+        ("a balance", one_toll(WITH_BALANCES, "900"), and_light(WITH_BALANCES, "900", "880"), [1, 1, 0]),
+        ("a reference of many rows", one_toll(NUMBERED, "771"), and_light(NUMBERED, "771", "771"), [1, 0, 1]),
+        ("another id", one_toll(WITH_IDS, "a1"), and_light(WITH_IDS, "a2", "a3"), [1, 0, 1]),
+        ("another balance", one_toll(WITH_BALANCES, "900"), and_light(WITH_BALANCES, "500", "480"), [1, 0, 1]),
+        ("a balance on one side", plain(&[bread, toll]), and_light(WITH_BALANCES, "900", "880"), [1, 0, 1]),
+        ("one row more", plain(&[bread, toll]), plain(&[toll, toll, light]), [2, 0, 1]),
+        ("files of one day", plain(&[toll]), plain(&[coffee, toll]), [1, 0, 1]),
+        ("an old row in the later file", plain(&[bread, toll]), plain(&[(2, "TV;-50"), toll, light]), [2, 0, 1]),
+        ("the same, later file first", plain(&[(2, "TV;-50"), toll, light]), plain(&[bread, toll]), [1, 0, 1]),
+        ("other words", plain(&[bread, toll]), march("Fecha;Detalle;Monto", &[(16, "PEAJE SUR;-100")]), [0, 0, 1]),
+    ];
+    assert_second_files_give(&cases).await;
+}
+
+/// Each case has a feed of its own, and the counts of its second file.
+async fn assert_second_files_give(cases: &[(&str, String, String, [i32; 3])]) {
+    let feeds: Value = (0..cases.len()).map(|number| (format!("f{number}"), json!({ "currency": "CLP" }))).collect();
+    let site = Site::new(&json!({ "organizations": { "acme": { "feeds": feeds } } }).to_string()).await;
+    for (number, (case, first, second, counts)) in cases.iter().enumerate() {
+        site.write("first.csv", first);
+        site.write("second.csv", second);
+        let imports = site.list(&format!("import first.csv second.csv --feed f{number}")).await;
+        assert_eq!(pick(&imports[1], COUNTS), json!(counts), "{case}");
+    }
     site.ok("ledger verify").await;
 }
 
@@ -140,14 +231,10 @@ async fn another_layout_is_matched_by_evidence_and_an_amount_alone_waits_for_a_p
 #[tokio::test]
 async fn a_daily_fare_goes_on_across_two_layouts() {
     let site = Site::new(ONE_FEED).await;
-    site.import("Fecha;Glosa;Monto\n13/03/2026;BUS;-800\n14/03/2026;BUS;-800\n", "").await;
-    let later = site
-        .import(
-            "Fecha;Detalle;Cargo;Abono\n14/03/2026;BUS RED;800;\n15/03/2026;BUS RED;800;\n16/03/2026;BUS RED;800;\n",
-            "",
-        )
-        .await;
-    assert_eq!(pick(&later, COUNTS), json!([2, 1, 0]));
+    let fares = |text, days: std::ops::Range<u32>| days.map(|day| (day, text)).collect::<Vec<_>>();
+    site.import(march(PLAIN, &fares("BUS;-800", 8..15)), "").await;
+    let later = site.import(march("Fecha;Detalle;Cargo;Abono", &fares("BUS RED;800;", 10..17)), "").await;
+    assert_eq!(pick(&later, COUNTS), json!([2, 5, 0]));
 }
 
 #[tokio::test]

@@ -71,8 +71,18 @@ fn step(amount: Decimal, balance: Option<Decimal>) -> Option<Step> {
     balance.map(|after| (after - amount, after))
 }
 
+/// For each hash and amount, the sequence number after the highest of these.
+pub fn next_sequences(taken: impl Iterator<Item = (Hash, Decimal, i32)>) -> HashMap<(Hash, Decimal), i32> {
+    let mut sequences = HashMap::new();
+    for (hash, amount, sequence) in taken {
+        let next = sequences.entry((hash, amount)).or_default();
+        *next = i32::max(*next, sequence + 1);
+    }
+    sequences
+}
+
 pub struct Matcher<'a> {
-    /// By date, then by sequence.
+    /// By date, and within a day in the order in which they are to be paired.
     known: &'a [Known],
     /// For each wording, the index of its movement.
     movement_of: Vec<u32>,
@@ -124,10 +134,8 @@ impl<'a> Matcher<'a> {
         // show that this is an equal row from another part of that day.
         let is_partial = (edges.first || edges.last)
             && day.clone().any(|index| self.is_free(index) && known[index].balance.is_some());
-        let mut next_sequences: HashMap<(Hash, Decimal), i32> = HashMap::new();
-        if is_partial || paired.contains(&None) {
-            next_sequences.extend(known[day].iter().map(|one| ((one.hash, one.amount), one.sequence + 1)));
-        }
+        let taken = if is_partial || paired.contains(&None) { &known[day] } else { &[] };
+        let mut next_sequences = next_sequences(taken.iter().map(|one| (one.hash, one.amount, one.sequence)));
         let decide = |(row, index): (&Incoming, Option<usize>)| match index.map(|index| &known[index]) {
             Some(one) if !is_partial || one.in_review || row.balance.zip(one.balance).is_none_or(|(a, b)| a == b) => {
                 Match::Same { movement: one.movement(), in_review: one.in_review }
@@ -140,7 +148,7 @@ impl<'a> Matcher<'a> {
         rows.iter().zip(paired).map(decide).collect()
     }
 
-    /// Pairs the rows that are still alone with the free wordings that have the same key, oldest first.
+    /// Pairs the rows that are still alone with the free wordings that have the same key.
     fn pair<K: std::hash::Hash + Eq>(
         &mut self,
         day: Range<usize>,

@@ -1,9 +1,11 @@
 //! Deciding which rows of a source are movements that the account already has. Pure.
 //!
 //! `exact` pairs the rows that are written as before. `reworded` then looks among what is left on both sides.
+//! `seam` doubts the pairs of a day on which one download ends and another begins.
 
 pub mod exact;
 pub mod reworded;
+pub mod seam;
 pub mod wording;
 
 /// How far apart two sources may date one movement: a long weekend.
@@ -19,11 +21,13 @@ pub enum Likeness {
     AmountAndDate,
     /// Only a person can say.
     OtherBalance,
+    /// Only a person can say.
+    AtASeam,
 }
 
 impl Likeness {
     pub fn is_sure(self) -> bool {
-        !matches!(self, Self::AmountAndDate | Self::OtherBalance)
+        !matches!(self, Self::AmountAndDate | Self::OtherBalance | Self::AtASeam)
     }
 
     pub fn reason(self) -> &'static str {
@@ -36,6 +40,9 @@ impl Likeness {
             }
             Self::OtherBalance => {
                 "the account has an equal row with another balance, on a day that this file only partly covers"
+            }
+            Self::AtASeam => {
+                "the account has such a row on a day where one download ends and the other begins, so this may be a second one"
             }
         }
     }
