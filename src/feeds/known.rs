@@ -127,17 +127,11 @@ struct Described {
     source_id: Option<String>,
     first_day: NaiveDate,
     last_day: NaiveDate,
-    feed_id: i64,
     seen_in_this_form: bool,
 }
 
 /// These movements, in the detail that telling a rewording needs. `form` names the source's layout.
-pub async fn candidates(
-    connection: &mut PgConnection,
-    feed: &Feed,
-    ids: &[Uuid],
-    form: &str,
-) -> Result<Vec<Candidate>> {
+pub async fn candidates(connection: &mut PgConnection, ids: &[Uuid], form: &str) -> Result<Vec<Candidate>> {
     let found = sqlx::query_as(
         "select m.*, first_day, last_day, not exists (select from source_ids where movement_id = m.id and retired) and (i.form = $2 or exists (
                     select from movements other join imports on imports.id = other.import_id
@@ -159,13 +153,7 @@ pub async fn candidates(
             pending: false,
         };
         let (facts, source_days) = (Facts::of(one.date, &movement), one.first_day..=one.last_day);
-        Candidate {
-            id: one.id,
-            facts,
-            seen_in_this_form: one.seen_in_this_form,
-            is_of_another_feed: one.feed_id != feed.id,
-            source_days,
-        }
+        Candidate { id: one.id, facts, seen_in_this_form: one.seen_in_this_form, source_days }
     };
     Ok(found.bind(ids).bind(form).fetch(connection).map_ok(candidate).try_collect().await?)
 }

@@ -19,7 +19,8 @@ use super::{
     known::{self, Download, Named},
     matching::{
         Likeness,
-        exact::{Edges, Incoming, Known, Match, Matcher},
+        chain::Joints,
+        exact::{Edges, Incoming, Known, Match, Matcher, step},
         reworded::{self, Facts},
     },
     seams::Seams,
@@ -111,8 +112,9 @@ impl Plan {
         let exactly = spawn_blocking(move || (self.match_exactly(account, &known, &named), self, known));
         let ((rows, unmatched), mut plan, mut known) = exactly.await?;
         if !unmatched.is_empty() {
-            let candidates = known::candidates(connection, feed, &unmatched, &form).await?;
-            plan = spawn_blocking(move || plan.match_rewordings(&rows, &candidates, &days)).await?;
+            let candidates = known::candidates(connection, &unmatched, &form).await?;
+            (plan, known) =
+                spawn_blocking(move || (plan.match_rewordings(&rows, &candidates, &known, &days), known)).await?;
         }
         if let Some(seams) = seams {
             seams.send_to_review(connection, &mut plan, &mut known, account).await?;
@@ -219,11 +221,20 @@ impl Plan {
         mut self,
         positions: &[usize],
         candidates: &[reworded::Candidate],
+        known: &[Known],
         days: &RangeInclusive<NaiveDate>,
     ) -> Self {
-        let rows = positions.iter().map(|&position| &self.rows[position]);
-        let facts: Vec<Facts> =
-            rows.filter_map(|row| Some(Facts::of(row.date, &booked(&*self.records, row)?))).collect();
+        let records = &*self.records;
+        let steps = self.rows.iter().map(|row| booked(records, row).and_then(|it| step(it.amount, it.balance)));
+        let joints = Joints::of(&steps.collect::<Vec<_>>(), known);
+        let facts = |position: &usize| {
+            let row = &self.rows[*position];
+            let mut facts = Facts::of(row.date, &booked(records, row)?);
+            facts.follows_the_books = joints.after.contains(position);
+            facts.leads_to_the_books = joints.before.contains(position);
+            Some(facts)
+        };
+        let facts: Vec<Facts> = positions.iter().filter_map(facts).collect();
         for (&position, pair) in positions.iter().zip(reworded::pair(&facts, candidates, days)) {
             if let Fate::New { twin, .. } = &mut self.rows[position].fate {
                 *twin = pair.map(Box::new);

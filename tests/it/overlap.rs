@@ -139,6 +139,36 @@ async fn where_two_downloads_meet_only_evidence_makes_equal_rows_one() {
     assert_second_files_give(&cases).await;
 }
 
+#[tokio::test]
+async fn a_row_that_two_layouts_date_to_either_side_of_an_edge_is_not_posted_twice() {
+    let bought = |rows: &[(u32, &str)]| march("Fecha operación;Glosa;Monto", rows);
+    let posted = |rows: &[(u32, &str)]| march("Fecha contable;Glosa;Monto", rows);
+    let (bread, friday, monday, light) =
+        ((2, "PAN;-1"), (13, "FARMACIA SUR;-9"), (16, "FARMACIA SUR;-9"), (25, "LUZ;-2"));
+    let fare = |header, day, balance| march(header, &[(day, &format!("BUS;-10;{balance}"))]);
+    let (one, other) = ("Fecha;Glosa;Monto;Saldo", "Fecha;Detalle;Monto;Saldo");
+    let cases = [
+        ("posted after the edge", bought(&[bread, friday]), posted(&[monday, light]), [1, 0, 1]),
+        ("bought before the edge", posted(&[monday, light]), bought(&[bread, friday]), [1, 0, 1]),
+        ("in other words", bought(&[bread, friday]), posted(&[(16, "CARGO 4471;-9"), light]), [1, 0, 1]),
+        ("files that share a day", bought(&[friday, (14, "GAS;-5")]), posted(&[(14, "AGUA;-4"), monday]), [1, 0, 1]),
+        ("inside the other file", bought(&[bread, friday, light]), posted(&[monday, light]), [0, 2, 0]),
+        ("one layout", bought(&[bread, friday]), bought(&[monday, light]), [2, 0, 0]),
+        ("the same balance", fare(one, 13, 90), fare(other, 16, 90), [0, 0, 1]),
+        ("balances that do not join", fare(one, 13, 90), fare(other, 16, 70), [0, 0, 1]),
+        ("balances that go on", fare(one, 13, 90), fare(other, 16, 80), [1, 0, 0]),
+        ("balances that lead up", fare(other, 16, 80), fare(one, 13, 90), [1, 0, 0]),
+    ];
+    assert_second_files_give(&cases).await;
+
+    let (site, (_, first, second, _)) = (Site::new(ONE_FEED).await, &cases[0]);
+    site.import(first, "").await;
+    site.import(second, "").await;
+    answer_all(&site, "same").await;
+    assert_eq!(pick(&site.import(second, "").await, COUNTS), json!([0, 2, 0]));
+    assert_eq!(site.balance("assets:bank:bank").await, "-12");
+}
+
 /// Each case has a feed of its own, and the counts of its second file.
 async fn assert_second_files_give(cases: &[(&str, String, String, [i32; 3])]) {
     let feeds: Value = (0..cases.len()).map(|number| (format!("f{number}"), json!({ "currency": "CLP" }))).collect();

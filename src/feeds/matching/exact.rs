@@ -65,9 +65,9 @@ pub struct Edges {
 }
 
 /// A step in the running balance.
-type Step = (Decimal, Decimal);
+pub type Step = (Decimal, Decimal);
 
-fn step(amount: Decimal, balance: Option<Decimal>) -> Option<Step> {
+pub fn step(amount: Decimal, balance: Option<Decimal>) -> Option<Step> {
     balance.map(|after| (after - amount, after))
 }
 

@@ -3,6 +3,7 @@
 //! `exact` pairs the rows that are written as before. `reworded` then looks among what is left on both sides.
 //! `seam` doubts the pairs of a day on which one download ends and another begins.
 
+pub mod chain;
 pub mod exact;
 pub mod reworded;
 pub mod seam;

@@ -26,6 +26,9 @@ pub struct Facts {
     instalment: Option<u16>,
     references: Vec<String>,
     wording: Wording,
+    /// Of a row: the running balance puts it after the movements of earlier days, or before those of later days.
+    pub follows_the_books: bool,
+    pub leads_to_the_books: bool,
 }
 
 impl Facts {
@@ -38,6 +41,8 @@ impl Facts {
             instalment: movement.instalment.map(|(number, _)| number),
             references: movement.reference.into_iter().chain(movement.source_id).map(str::to_owned).collect(),
             wording: Wording::of(movement.description, movement.counterparty),
+            follows_the_books: false,
+            leads_to_the_books: false,
         }
     }
 
@@ -52,7 +57,6 @@ pub struct Candidate {
     pub facts: Facts,
     /// The source's own layout has shown it, and so would write it the same way again.
     pub seen_in_this_form: bool,
-    pub is_of_another_feed: bool,
     /// The days of the source that brought it.
     pub source_days: RangeInclusive<NaiveDate>,
 }
@@ -87,18 +91,18 @@ fn likeness(row: &Facts, candidate: &Candidate, days: &RangeInclusive<NaiveDate>
     }
     // Later instalments repeat the first one's date and words, and only one side says which this is.
     let may_be_another_instalment = row.instalment != known.instalment && row.instalment.or(known.instalment) > Some(1);
+    let same_reference = row.references.iter().any(|own| known.references.contains(own));
     let by_day = if same_day { 1 } else { 2 };
     match () {
+        // Two layouts may date one movement to either side of where a source stops.
         () if !same_day && !is_missed => {
-            // Two feeds may date a movement to either side of where one of them stops.
-            let may_straddle = candidate.is_of_another_feed && row.wording.is_like(&known.wording);
-            (same_balance || may_straddle).then_some((3, Likeness::AmountAndDate))
+            let is_apart = if known.date < row.date { row.follows_the_books } else { row.leads_to_the_books };
+            let is_like = same_balance || same_reference || row.wording.is_like(&known.wording);
+            (same_balance || !is_apart).then_some((if is_like { 3 } else { 4 }, Likeness::AmountAndDate))
         }
         () if same_balance => Some((0, Likeness::SameBalance)),
         () if may_be_another_instalment => Some((3, Likeness::AmountAndDate)),
-        () if row.references.iter().any(|own| known.references.contains(own)) => {
-            Some((by_day, Likeness::SameReference))
-        }
+        () if same_reference => Some((by_day, Likeness::SameReference)),
         () if row.wording.is_like(&known.wording) => Some((by_day, Likeness::SameWords)),
         () => Some((2 + by_day, Likeness::AmountAndDate)),
     }
@@ -143,18 +147,22 @@ mod tests {
 
     fn facts(on: u32, text: &str) -> Facts {
         let (date, amount, wording) = (day(on), Decimal::from(-900), Wording::of(text, None));
-        Facts { date, post_date: None, amount, balance: None, instalment: None, references: Vec::new(), wording }
+        Facts {
+            date,
+            post_date: None,
+            amount,
+            balance: None,
+            instalment: None,
+            references: Vec::new(),
+            wording,
+            follows_the_books: false,
+            leads_to_the_books: false,
+        }
     }
 
     /// The known movement came in a source of the 1st to the 15th, and the rows in one of the 10th to the 20th.
     fn paired(rows: &[Facts], known: Facts, seen_in_this_form: bool) -> Vec<Option<Likeness>> {
-        let candidate = Candidate {
-            id: Uuid::nil(),
-            facts: known,
-            seen_in_this_form,
-            is_of_another_feed: false,
-            source_days: day(1)..=day(15),
-        };
+        let candidate = Candidate { id: Uuid::nil(), facts: known, seen_in_this_form, source_days: day(1)..=day(15) };
         pair(rows, &[candidate], &(day(10)..=day(20))).into_iter().map(|pair| Some(pair?.1)).collect()
     }
 
