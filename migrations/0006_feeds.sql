@@ -145,6 +145,8 @@ create table movements (
     announced boolean not null default false,
     -- A person voided its entry. It keeps its identity, so that no import brings it back.
     dismissed boolean not null default false,
+    -- Its source has corrected it, so its entries may have other words.
+    revised boolean not null default false,
     hash bytea not null,
     amount numeric not null check (amount <> 0),
     -- The running balance after it.
@@ -167,6 +169,10 @@ create table movements (
 create unique index movements_identity on movements (account_id, date, hash, amount, sequence) where voided_at is null;
 create index on movements (import_id) where posting_error is not null;
 create index on movements (same_as) where same_as is not null;
+create index on movements (organization_id) where revised;
+
+-- For the journal's search: what a source now calls the thing that an entry books.
+create view rewordings as select organization_id, id as source_ref, description, counterparty from movements where revised;
 
 create table reviews (
     id uuid primary key references movements,

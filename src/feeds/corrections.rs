@@ -69,7 +69,7 @@ impl Corrector<'_> {
         rebook: bool,
     ) -> Result<()> {
         let reword = sqlx::query_scalar(
-            "update movements set description = $2, counterparty = $3, reference = $4,
+            "update movements set description = $2, counterparty = $3, reference = $4, revised = true,
                 party = case when counterparty is distinct from $3 then $3 else party end
              where id = $1 returning dismissed",
         );

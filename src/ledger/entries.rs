@@ -163,10 +163,12 @@ pub async fn list(
         day.map(|day| query.push(comparison).push_bind(day));
     }
     if let Some(text) = &filter.text {
+        let has_text = "strpos(folded(concat(description, ' ', counterparty)), folded(";
+        query.push(" and (").push(has_text).push_bind(text).push(")) > 0");
         query
-            .push(" and strpos(folded(concat(description, ' ', counterparty)), folded(")
-            .push_bind(text)
-            .push(")) > 0");
+            .push(" or source_ref in (select source_ref from rewordings where organization_id = ")
+            .push_bind(organization);
+        query.push(" and ").push(has_text).push_bind(text).push(")) > 0))");
     }
     if let Some(status) = filter.status {
         query.push(" and (voided is not null and reversal_id is null) = ").push_bind(status == Status::Voided);

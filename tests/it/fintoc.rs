@@ -113,6 +113,8 @@ async fn a_movement_that_changes_is_corrected_and_never_announced_as_new_twice()
         "voided reversed 100",
     ];
     assert_eq!(announced(&site, 8).await, expected);
+    let found = site.list("ledger entries --text ruta").await;
+    assert_eq!(Vec::from_iter(found.iter().map(|entry| &entry["description"])), ["PEAJE"]);
 
     fintoc.bank().accounts[0].1.push(gone[0].clone());
     synced(&site, &fintoc).await;
