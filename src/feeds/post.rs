@@ -50,7 +50,9 @@ impl Job for Post {
                     opening::settle(&mut tx, &mut books.journal, &feed, &mut books.events).await?;
                 }
                 books.analyzes = Some(end) == import.row_count;
-                books.touch(import.last_day.filter(|_| books.analyzes));
+                if books.analyzes && has_news(&mut tx, &import).await? {
+                    books.touch(import.last_day);
+                }
                 let movements = unposted(&mut tx, &import, end).await?;
                 booking::book(&mut tx, &mut books, &feed, import.source_type(connectors)?, &movements).await?;
                 let advance = sqlx::query("update imports set posted_through = $2 where id = $1");
@@ -63,6 +65,19 @@ impl Job for Post {
             attempt.checkpoint(tx).await?;
         }
     }
+}
+
+/// Whether a pass is due even if the last batch posts nothing: earlier batches left changes, or the import takes the
+/// account's data further, with a row or a stated balance, and so may show that a payment is missing.
+async fn has_news(connection: &mut PgConnection, import: &Import) -> Result<bool> {
+    let has_news = sqlx::query_scalar(
+        "select posted_through > 0 and exists (select from movement_changes where organization_id = i.organization_id)
+             or exists (select from movements where account_id = i.account_id and date = i.last_day and voided_at is null and import_id = i.id)
+             or (select bool_and(import_id = i.id) from stated_balances where account_id = i.account_id
+                 and date = (select max(date) from stated_balances where account_id = i.account_id)) is true
+         from imports i where id = $1",
+    );
+    Ok(has_news.bind(import.id).fetch_one(connection).await?)
 }
 
 /// Duplicates too: the import that staged one may have stopped short of posting it.

@@ -163,6 +163,16 @@ async fn the_protocols_scores_give_its_severities_at_each_sensitivity() {
 }
 
 #[tokio::test]
+async fn an_import_that_adds_nothing_queues_no_pass() {
+    let site = Site::new(ONE_FEED).await;
+    let rows = "Fecha;Glosa;Monto;Saldo\n14/03/2026;PAN;-10;90\n16/03/2026;LUZ;-5;85\n";
+    for (file, passes) in [(rows.to_owned(), 1), (rows.to_owned(), 1), (format!("{rows}17/03/2026;GAS;-1;84\n"), 2)] {
+        site.import(file, "").await;
+        assert_eq!(site.list("jobs list --kind analysis.run").await.len(), passes);
+    }
+}
+
+#[tokio::test]
 async fn a_fare_is_quiet_a_double_charge_is_not_and_a_miss_is_told_once() {
     let site = Site::new(ONE_FEED).await;
     let mut rows: Vec<Row> =
