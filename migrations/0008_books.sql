@@ -21,6 +21,11 @@ create index on transfers (organization_id, id);
 create unique index on transfers (out_id) where state = 'paired';
 create unique index on transfers (in_id) where state = 'paired';
 
+-- The accounts that feeds fill. One that several fill is there for each.
+create view filled_accounts as
+select organization_id, account_id from feeds
+union all select f.organization_id, l.account_id from feeds f join link_accounts l on l.feed_id = f.id;
+
 -- Live movements, with their category: the last one that they were given, or else that of their entry's other line.
 create view booked_movements as
 select m.id, m.organization_id, m.feed_id, m.account_id, entry_id, import_id, m.date, m.post_date, m.amount, m.currency,

@@ -11,7 +11,12 @@ use sqlx::{FromRow, PgConnection, Row};
 use uuid::Uuid;
 
 use super::wording;
-use crate::{access::OrganizationId, db, feeds::normalized, money::Currency};
+use crate::{
+    access::OrganizationId,
+    db,
+    feeds::{normalized, short_digest, transfers::TRANSIT_ACCOUNT},
+    money::Currency,
+};
 
 /// Keeps sums of squares exact.
 const MAX_SIZE: i64 = 10_i64.pow(13);
@@ -63,9 +68,7 @@ pub struct Told {
 }
 
 fn key(parts: &[&[u8]]) -> i64 {
-    let digest =
-        parts.iter().fold(Sha256::new(), |hasher, part| hasher.chain_update(part).chain_update([0])).finalize();
-    digest.iter().take(8).fold(0, |key, &byte| key << 8 | i64::from(byte))
+    short_digest(parts.iter().fold(Sha256::new(), |hasher, part| hasher.chain_update(part).chain_update([0])))
 }
 
 pub fn minor_units(amount: Decimal, currency: Currency) -> i64 {
@@ -117,11 +120,11 @@ pub async fn since(
         sqlx::raw_sql(scanning).execute(&mut *connection).await?;
     }
     let usual = sqlx::query_as(
-        "select id, name = 'assets:transfers' from accounts where organization_id = $1 and (name = 'assets:transfers'
+        "select id, name = $2 from accounts where organization_id = $1 and (name = $2
             or name in (select unnest(array[income_account, expense_account]) from feeds where organization_id = $1))",
     );
     let is_transit: HashMap<Uuid, bool> =
-        usual.bind(organization).fetch_all(&mut *connection).await?.into_iter().collect();
+        usual.bind(organization).bind(TRANSIT_ACCOUNT).fetch_all(&mut *connection).await?.into_iter().collect();
     // With no statistics yet, a planner left to itself may read all the lines for each movement.
     let rows = sqlx::query(match count == MAX_LOOKED_UP {
         true => select_history!(

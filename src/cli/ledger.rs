@@ -29,6 +29,14 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    OfOneOrganization(OfOneOrganization),
+    /// Compare the books with the balances that the bank stated
+    Reconcile(reconcile::Args),
+}
+
+#[derive(clap::Subcommand)]
+pub enum OfOneOrganization {
     /// Each account's balance, per currency
     Balances(BalanceFilter),
     /// The balances in two columns, with their totals
@@ -52,8 +60,6 @@ pub enum Command {
     },
     #[command(flatten)]
     Entry(entries::Command),
-    /// Compare the books with the balances that the bank stated
-    Reconcile(reconcile::Args),
     /// Fix every figure up to a day
     Close {
         #[arg(long, value_name = "DATE")]
@@ -83,10 +89,14 @@ pub enum Command {
 
 pub async fn run(session: &Session, command: Command) -> Result<()> {
     finish_interrupted(session).await?;
-    if let Command::Reconcile(args) = &command {
-        // It may span organizations.
-        return reconcile::run(session, args).await;
+    match command {
+        Command::OfOneOrganization(command) => run_in_one(session, command).await,
+        Command::Reconcile(args) => reconcile::run(session, &args).await,
     }
+}
+
+async fn run_in_one(session: &Session, command: OfOneOrganization) -> Result<()> {
+    use OfOneOrganization as Command;
     let (pool, origin, output) = (session.pool(), session.origin().await?, session.output);
     let organization = origin.organization;
     match command {
@@ -107,7 +117,6 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             session.write(async |tx| accounts::declare(tx, organization, &account, currency).await).await
         }
         Command::Entry(command) => entries::run(session, command).await,
-        Command::Reconcile(args) => reconcile::run(session, &args).await,
         Command::Close { through } => session.write(async |tx| periods::close(tx, &origin, through).await).await,
         Command::Reopen { from, reason } => {
             session.write(async |tx| periods::reopen(tx, &origin, from, &reason).await).await

@@ -13,7 +13,7 @@ use super::{
     events::{MovementCreated, MovementUpdated},
     movements::{self, MovementView},
     rules::{self, RuleSet},
-    transfers,
+    transfers::{self, TRANSIT_ACCOUNT},
 };
 use crate::{
     db::text_enum,
@@ -243,7 +243,7 @@ pub async fn categorize(
         let category = classifier.chart.open(connection, &account).await?.id;
         let is_filled = transfers::own_accounts(&mut *connection, origin.organization).await?.contains(&category);
         let message =
-            format!("a feed fills {account}, and brings the far side itself; use assets:transfers, or pair the two");
+            format!("a feed fills {account}, and brings the far side itself; use {TRANSIT_ACCOUNT}, or pair the two");
         ensure!(!is_filled, invalid("INVALID_CATEGORY", message));
         let choice = Choice {
             account,

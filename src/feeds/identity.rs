@@ -68,6 +68,11 @@ pub fn digest(movement: &Movement<'_>) -> i64 {
         hasher.update(text.unwrap_or_default());
         hasher.update([0]);
     }
+    short_digest(hasher)
+}
+
+/// The digest's first eight bytes.
+pub fn short_digest(hasher: Sha256) -> i64 {
     hasher.finalize().iter().take(8).fold(0, |digest, &byte| digest << 8 | i64::from(byte))
 }
 

@@ -40,7 +40,7 @@ pub mod voiding;
 
 pub use declaration::{Authority, FeedDeclaration, put, undeclare_all};
 pub use feed::{Feed, named};
-pub use identity::normalized;
+pub use identity::{normalized, short_digest};
 pub use ingest::Ingest;
 pub use post::Post;
 pub use remote::{Gateway, Poll};

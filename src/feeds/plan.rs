@@ -1,7 +1,7 @@
 //! The fate of each row of a source. An import and its preview follow the same plan.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     ops::RangeInclusive,
 };
 
@@ -98,9 +98,7 @@ impl Plan {
             self.decide_asides(connection, feed, &named).await?;
         }
         let Some(days) = self.days.clone() else { return Ok(self) };
-        let own_days = self.rows.chunk_by(|a, b| a.date == b.date).map(|day| reworded::near(day[0].date));
-        let near_days = own_days.flat_map(|near| near.start().iter_days().take_while(move |day| near.contains(day)));
-        let near_days = Vec::from_iter(near_days.collect::<BTreeSet<_>>());
+        let near_days = reworded::near_days(self.rows.iter().map(|row| row.date));
         let mut known = known::on_days(connection, feed, &near_days, ids_decide).await?;
         let form = self.records.summary().form;
         let mut seams = None;

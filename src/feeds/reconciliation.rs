@@ -77,7 +77,7 @@ pub async fn through_month(
     let filled = sqlx::query_as(
         "select o.id, o.name, a.id, a.name, a.currency from accounts a join organizations o on o.id = organization_id
          where o.id = coalesce($1, o.id) and a.currency is not null and a.id > $2
-           and a.id in (select account_id from feeds union all select account_id from link_accounts)
+           and a.id in (select account_id from filled_accounts)
          order by a.id limit $3",
     );
     let filled = filled.bind(organization).bind(request.after::<Uuid>()?.unwrap_or_default()).bind(request.rows()?);

@@ -3,7 +3,7 @@
 //! An amount and a near date never merge two rows by themselves. They only send the row to review.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     ops::RangeInclusive,
 };
 
@@ -63,6 +63,13 @@ pub struct Candidate {
 
 pub fn near(date: NaiveDate) -> RangeInclusive<NaiveDate> {
     date - Days::new(NEAR_DAYS)..=date + Days::new(NEAR_DAYS)
+}
+
+/// Every day that is near one of these, once and in order.
+pub fn near_days(dates: impl Iterator<Item = NaiveDate>) -> Vec<NaiveDate> {
+    let spans = dates.collect::<BTreeSet<_>>().into_iter().map(near);
+    let days = spans.flat_map(|span| span.start().iter_days().take_while(move |day| span.contains(day)));
+    Vec::from_iter(days.collect::<BTreeSet<_>>())
 }
 
 fn is_inside(days: &RangeInclusive<NaiveDate>, date: NaiveDate) -> bool {

@@ -46,9 +46,8 @@ pub async fn lists(db: impl PgExecutor<'_>, organization: OrganizationId) -> Res
         "select coalesce((select rules from rule_lists where organization_id = $1 and declared), '[]') as declared,
                 coalesce((select rules from rule_lists where organization_id = $1 and not declared), '[]') as rules,
                 coalesce((select rules from rule_lists where organization_id is null), '[]') as shared,
-                array(select name from accounts where organization_id = $1 and id in (
-                    select account_id from feeds where organization_id = $1 union all
-                    select l.account_id from feeds f join link_accounts l on feed_id = f.id where f.organization_id = $1)) as filled",
+                array(select name from accounts where organization_id = $1
+                      and id in (select account_id from filled_accounts where organization_id = $1)) as filled",
     );
     Ok(lists.bind(organization).fetch_one(db).await?)
 }

@@ -3,7 +3,7 @@
 mod evidence;
 pub mod queue;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Result;
 use evidence::{Pair, Side};
@@ -14,11 +14,11 @@ use super::{
     Feed,
     booking::Unposted,
     categories::{Booked, CategorySource, Choice, Classifier},
-    matching::reworded::near,
+    matching::reworded::near_days,
 };
 use crate::{access::OrganizationId, db::OrderedIds, ledger::accounts::AccountName, problem::conflict};
 
-const TRANSIT_ACCOUNT: &str = "assets:transfers";
+pub const TRANSIT_ACCOUNT: &str = "assets:transfers";
 
 pub(super) fn transit_account() -> Result<AccountName> {
     TRANSIT_ACCOUNT.parse().map_err(anyhow::Error::msg)
@@ -26,8 +26,7 @@ pub(super) fn transit_account() -> Result<AccountName> {
 
 /// Those that feeds fill.
 pub(super) async fn own_accounts(db: impl PgExecutor<'_>, organization: OrganizationId) -> Result<Vec<Uuid>> {
-    let statement = "select account_id from feeds where organization_id = $1
-                     union select l.account_id from feeds f join link_accounts l on l.feed_id = f.id where f.organization_id = $1";
+    let statement = "select distinct account_id from filled_accounts where organization_id = $1";
     Ok(sqlx::query_scalar(statement).bind(organization).fetch_all(db).await?)
 }
 
@@ -43,18 +42,13 @@ pub(super) async fn pair_new(
     if accounts.is_empty() {
         return Ok(());
     }
-    let days: BTreeSet<_> = movements.iter().map(|movement| movement.date).collect();
-    let near_days: BTreeSet<_> = days
-        .into_iter()
-        .map(near)
-        .flat_map(|days| days.start().iter_days().take_while(move |day| days.contains(day)))
-        .collect();
+    let near_days = near_days(movements.iter().map(|movement| movement.date));
     let opposite = sqlx::query_scalar(
         "select id from movements where account_id = any ($1) and date = any ($2) and voided_at is null and currency = $3
            and (amount in (select -unnest($4::numeric[]))) is true",
     );
     let amounts: Vec<_> = movements.iter().map(|movement| movement.amount).collect();
-    let opposite = opposite.bind(accounts).bind(Vec::from_iter(near_days)).bind(feed.currency).bind(amounts);
+    let opposite = opposite.bind(accounts).bind(near_days).bind(feed.currency).bind(amounts);
     let opposite: Vec<Uuid> = opposite.fetch_all(&mut *connection).await?;
     let others = unpaired(connection, &opposite).await?;
     let amounts: HashSet<_> = others.iter().map(|side| -side.amount).collect();
