@@ -1,7 +1,7 @@
 //! The fate of each row of a source. An import and its preview follow the same plan.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     ops::RangeInclusive,
 };
 
@@ -16,15 +16,17 @@ use super::{
     Feed,
     fate::{Fate, RowStatus},
     identity::Hasher,
-    known::{self, Named},
+    known::{self, Download, Named},
     matching::{
         Likeness,
-        exact::{Edges, Incoming, Known, Match, Matcher},
+        chain::Joints,
+        exact::{Edges, Incoming, Known, Match, Matcher, step},
         reworded::{self, Facts},
     },
+    seams::Seams,
 };
 use crate::{
-    connectors::{Aside, Context, Records, Registry},
+    connectors::{Aside, Context, Records, Registry, manual},
     db,
     problem::invalid,
     statements::{Movement, Reading, Refusal},
@@ -33,7 +35,7 @@ use crate::{
 pub struct PlannedRow {
     pub index: u32,
     /// The row's own, or else that of the row before it.
-    date: NaiveDate,
+    pub date: NaiveDate,
     pub fate: Fate,
 }
 
@@ -59,14 +61,14 @@ pub async fn read(
 }
 
 /// The row's movement, if the bank has confirmed it.
-fn booked<'a>(records: &'a dyn Records, row: &PlannedRow) -> Option<Movement<'a>> {
+pub fn booked<'a>(records: &'a dyn Records, row: &PlannedRow) -> Option<Movement<'a>> {
     match records.record(row.index as usize).1 {
         Reading::Movement(movement) if !movement.pending => Some(movement),
         _ => None,
     }
 }
 
-fn deciding_id<'a>(records: &dyn Records, movement: &Movement<'a>) -> Option<&'a str> {
+pub fn deciding_id<'a>(records: &dyn Records, movement: &Movement<'a>) -> Option<&'a str> {
     movement.source_id.filter(|_| records.ids_decide())
 }
 
@@ -87,8 +89,8 @@ impl Plan {
         Self { records, rows, days, first_import: Uuid::now_v7() }
     }
 
-    /// Matches the rows against the account as it is now.
-    pub async fn decide(mut self, connection: &mut PgConnection, feed: &Feed) -> Result<Self> {
+    /// Matches the rows against the account as it is now. `sha256` is the source's.
+    pub async fn decide(mut self, connection: &mut PgConnection, feed: &Feed, sha256: &[u8; 32]) -> Result<Self> {
         let ids_decide = self.records.ids_decide();
         let mut named = HashMap::new();
         if ids_decide {
@@ -96,16 +98,24 @@ impl Plan {
             self.decide_asides(connection, feed, &named).await?;
         }
         let Some(days) = self.days.clone() else { return Ok(self) };
-        let own_days = self.rows.chunk_by(|a, b| a.date == b.date).map(|day| reworded::near(day[0].date));
-        let near_days = own_days.flat_map(|near| near.start().iter_days().take_while(move |day| near.contains(day)));
-        let near_days = Vec::from_iter(near_days.collect::<BTreeSet<_>>());
-        let known = known::on_days(connection, feed, &near_days, ids_decide).await?;
+        let near_days = reworded::near_days(self.rows.iter().map(|row| row.date));
+        let mut known = known::on_days(connection, feed, &near_days, ids_decide).await?;
+        let form = self.records.summary().form;
+        let mut seams = None;
+        if form != manual::ID && !self.records.corrects() {
+            let download = Download { sha256: *sha256, days: days.clone() };
+            seams = Some(Seams::at_edges(connection, download, &mut known).await?);
+        }
         let account = feed.account_id;
-        let exactly = spawn_blocking(move || (self.match_exactly(account, &known, &named), self));
-        let ((rows, unmatched), mut plan) = exactly.await?;
+        let exactly = spawn_blocking(move || (self.match_exactly(account, &known, &named), self, known));
+        let ((rows, unmatched), mut plan, mut known) = exactly.await?;
         if !unmatched.is_empty() {
-            let candidates = known::candidates(connection, feed, &unmatched, &plan.records.summary().form).await?;
-            plan = spawn_blocking(move || plan.match_rewordings(&rows, &candidates, &days)).await?;
+            let candidates = known::candidates(connection, &unmatched, &form).await?;
+            (plan, known) =
+                spawn_blocking(move || (plan.match_rewordings(&rows, &candidates, &known, &days), known)).await?;
+        }
+        if let Some(seams) = seams {
+            seams.send_to_review(connection, &mut plan, &mut known, account).await?;
         }
         plan.follow_repeated_ids();
         Ok(plan)
@@ -209,11 +219,20 @@ impl Plan {
         mut self,
         positions: &[usize],
         candidates: &[reworded::Candidate],
+        known: &[Known],
         days: &RangeInclusive<NaiveDate>,
     ) -> Self {
-        let rows = positions.iter().map(|&position| &self.rows[position]);
-        let facts: Vec<Facts> =
-            rows.filter_map(|row| Some(Facts::of(row.date, &booked(&*self.records, row)?))).collect();
+        let records = &*self.records;
+        let steps = self.rows.iter().map(|row| booked(records, row).and_then(|it| step(it.amount, it.balance)));
+        let joints = Joints::of(&steps.collect::<Vec<_>>(), known);
+        let facts = |position: &usize| {
+            let row = &self.rows[*position];
+            let mut facts = Facts::of(row.date, &booked(records, row)?);
+            facts.follows_the_books = joints.after.contains(position);
+            facts.leads_to_the_books = joints.before.contains(position);
+            Some(facts)
+        };
+        let facts: Vec<Facts> = positions.iter().filter_map(facts).collect();
         for (&position, pair) in positions.iter().zip(reworded::pair(&facts, candidates, days)) {
             if let Fate::New { twin, .. } = &mut self.rows[position].fate {
                 *twin = pair.map(Box::new);
