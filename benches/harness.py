@@ -5,7 +5,9 @@ import fcntl
 import http.client
 import json
 import os
+import re
 import shutil
+import socket
 import subprocess
 import tempfile
 import time
@@ -17,6 +19,8 @@ from typing import Any
 ROOT: Path = Path(__file__).resolve().parent.parent
 PEERS: Path = ROOT / "benches" / "peers"
 PROGRAM: Path = ROOT / "target" / "release" / "habilitalo"
+SINK_PORT: int = 55480
+SINK: str = f"http://127.0.0.1:{SINK_PORT}"
 
 
 @dataclass
@@ -108,6 +112,7 @@ def running(command: list[str], log: Path, ready: str) -> Iterator[subprocess.Po
 class Api:
     port: int
     key: str
+    pid: int = 0
 
     def __post_init__(self) -> None:
         self.connection: http.client.HTTPConnection = http.client.HTTPConnection("127.0.0.1", self.port)
@@ -125,8 +130,8 @@ class Api:
 def serving(scratch: Project, *flags: str) -> Iterator[Api]:
     key = scratch.run("keys", "create", "--user", "bench", "--role", "operator").output["key"]
     log = scratch.folder / "serve.log"
-    with running(scratch.command("serve", "--listen", "127.0.0.1:0", *flags), log, "listening on"):
-        yield Api(int(log.read_text().split("http://127.0.0.1:")[1].split('"')[0]), key)
+    with running(scratch.command("serve", "--listen", "127.0.0.1:0", *flags), log, "listening on") as server:
+        yield Api(int(log.read_text().split("http://127.0.0.1:")[1].split('"')[0]), key, server.pid)
 
 
 @contextlib.contextmanager
@@ -143,3 +148,38 @@ def seconds_to_drain(scratch: Project, worker_count: int = 1) -> float:
     with workers(scratch, worker_count):
         until(lambda: scratch.sql("select exists (select from apalis.jobs)") == "f", every=1)
     return float(scratch.sql("select extract(epoch from max(ended_at)) from finished_jobs")) - started
+
+
+def cpu_seconds(pids: list[str]) -> float:
+    tasks = (task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir())
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+@contextlib.contextmanager
+def sink() -> Iterator[None]:
+    """nginx at `SINK`, which answers 200 to anything."""
+
+    def is_listening() -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", SINK_PORT)) == 0
+
+    with tempfile.TemporaryDirectory() as folder:
+        nginx = subprocess.Popen(["nginx", "-p", folder, "-e", "stderr", "-c", PEERS / "sink.conf"])
+        try:
+            until(is_listening)
+            yield
+        finally:
+            nginx.terminate()
+            nginx.wait()
+
+
+def wrk(api: Api, path: str, body: str, seconds: int, connections: int, keyed: bool) -> float:
+    """POSTs a second. With `keyed`, each has an Idempotency-Key of its own."""
+    script = f'wrk.method = "POST"; wrk.body = [[{body}]]; wrk.headers["Authorization"] = "Bearer {api.key}"\n'
+    if keyed:
+        script += f'n = 0; function request() n = n + 1; wrk.headers["Idempotency-Key"] = "{time.time_ns()}-" .. n; return wrk.format() end'
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(script, file=file, flush=True)
+        printed = subprocess.check_output(["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", file.name, f"http://127.0.0.1:{api.port}{path}"], text=True)
+    assert "Non-2xx" not in printed, printed
+    return float(re.findall(r"Requests/sec:\s+(\S+)", printed)[0])

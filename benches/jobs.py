@@ -4,16 +4,14 @@ import json
 import math
 import os
 import random
-import re
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from statistics import median
 
-from harness import PEERS, Api, Project, graphile, project, report, seconds_to_drain, serving, until, workers
+from harness import PEERS, Api, Project, cpu_seconds, graphile, project, report, seconds_to_drain, serving, until, workers, wrk
 
 PIPELINES: str = "{ organizations: { bench: {}, other: {} }, network: { allow: [127.0.0.1] } }"
 JOBS: int = 100_000
@@ -74,15 +72,9 @@ def enqueue() -> None:
     with project(PIPELINES) as scratch:
         commits = json.loads(subprocess.check_output([PEERS / "fsync.sh", "16"], env={**os.environ, "DATABASE_URL": scratch.url}))["per_s"]
         key = scratch.run("keys", "create", "--user", "app", "--role", "member", "--org", "bench").output["key"]
-        plain = f'wrk.method = "POST"; wrk.body = \'{{"kind": "noop"}}\'; wrk.headers["Authorization"] = "Bearer {key}"\n'
-        keyed = 'n = 0; function request() n = n + 1; wrk.headers["Idempotency-Key"] = "key" .. n; return wrk.format() end'
         with serving(scratch, "--no-workers") as api:
-            for name, script in (("HTTP enqueue", plain), ("HTTP enqueue with Idempotency-Key", plain + keyed)):
-                (scratch.folder / "post.lua").write_text(script)
-                command = ["wrk", "-t1", "-c16", "-d5s", "-s", str(scratch.folder / "post.lua"), f"http://127.0.0.1:{api.port}/api/v1/jobs"]
-                printed = subprocess.check_output(command, text=True)
-                assert "Non-2xx" not in printed, printed
-                rate = float(re.findall(r"Requests/sec:\s+(\S+)", printed)[0])
+            for name, keyed in (("HTTP enqueue", False), ("HTTP enqueue with Idempotency-Key", True)):
+                rate = wrk(Api(api.port, key), "/api/v1/jobs", '{"kind": "noop"}', 5, 16, keyed)
                 report(name, per_s=rate, single_row_commits_per_s=commits, ratio=rate / commits)
 
 
@@ -104,11 +96,6 @@ def turns() -> None:
             assert scratch.sql("select count(*) > 10000 from apalis.jobs") == "t"
         waited = scratch.sql(f"select extract(epoch from started_at - created_at) * 1000 from finished_jobs where id = '{job}'")
     report("another organization's job, behind 100,000", waited_ms=float(waited))
-
-
-def cpu_seconds(pids: list[str]) -> float:
-    tasks = (task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir())
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 
 def idle() -> None:

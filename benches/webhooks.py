@@ -1,28 +1,20 @@
 """Deliveries to nginx beside Graphile Worker. Needs nginx, Node 22.19 or later, psql and a release build."""
 
-import socket
-import subprocess
 import tempfile
 from pathlib import Path
 from statistics import median
 
-from harness import PEERS, graphile, project, report, running, seconds_to_drain, serving, until
+from harness import SINK, graphile, project, report, running, seconds_to_drain, serving, sink, until
 from imports import statement
 
 EVENTS: int = 50_000
-PORT: int = 55480
 PIPELINES: str = f"""
 network: {{ allow: [127.0.0.1] }}
 organizations:
   bench:
     feeds: {{ bank: {{ currency: CLP }} }}
-    webhooks: {{ sink: {{ url: "http://127.0.0.1:{PORT}/", events: [bank.movement.created], secret: secret }} }}
+    webhooks: {{ sink: {{ url: "{SINK}/", events: [bank.movement.created], secret: secret }} }}
 """
-
-
-def is_listening() -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", PORT)) == 0
 
 
 def one_pass(file: Path) -> tuple[float, float]:
@@ -40,15 +32,9 @@ def one_pass(file: Path) -> tuple[float, float]:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        nginx = subprocess.Popen(["nginx", "-p", folder, "-e", "stderr", "-c", PEERS / "sink.conf"])
-        try:
-            until(is_listening)
-            file = statement(Path(folder), EVENTS)
-            ours, theirs = (median(rates) for rates in zip(*(one_pass(file) for _ in range(3))))
-        finally:
-            nginx.terminate()
-            nginx.wait()
+    with tempfile.TemporaryDirectory() as folder, sink():
+        file = statement(Path(folder), EVENTS)
+        ours, theirs = (median(rates) for rates in zip(*(one_pass(file) for _ in range(3))))
     report("webhook deliveries", per_s=ours, graphile_per_s=theirs, ratio=ours / theirs)
 
 

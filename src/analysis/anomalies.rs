@@ -156,7 +156,7 @@ pub(super) async fn replace(
     since: NaiveDate,
     outliers: &[Outlier],
     told: &HashMap<Uuid, Told>,
-    events: &mut Publication,
+    [events, backfill]: &mut [Publication; 2],
 ) -> Result<()> {
     let stored = sqlx::query_as(
         "select movement_id, type, id, case when not withdrawn then data::text end from anomalies where organization_id = $1 and date >= $2
@@ -189,7 +189,7 @@ pub(super) async fn replace(
                     .put(anomaly.date)
                     .put(anomaly.r#type.as_str())
                     .put(data);
-                events.add(&anomaly)?;
+                if told[&anomaly.movement_id].backfill { &mut *backfill } else { &mut *events }.add(&anomaly)?;
             }
         }
     }

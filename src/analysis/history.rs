@@ -65,6 +65,8 @@ pub struct Told {
     /// Null if it is uncategorized.
     pub category_id: Option<Uuid>,
     pub category: Option<String>,
+    /// It came as history, so what is found of it is backfill too.
+    pub backfill: bool,
 }
 
 fn key(parts: &[&[u8]]) -> i64 {
@@ -185,7 +187,8 @@ pub async fn told(connection: &mut PgConnection, ids: Vec<Uuid>) -> Result<HashM
     let told = sqlx::query_as(
         "select id, account_id, entry_id, date, amount, currency, description, party,
                 case when category_source is not null then category_id end as category_id,
-                case when category_source is not null then category end as category
+                case when category_source is not null then category end as category,
+                (select options ->> 'backfill' = 'true' from movements m join imports i on i.id = m.import_id where m.id = wanted) is true as backfill
          from unnest($1::uuid[]) wanted, lateral (select * from booked_movements where id = wanted offset 0) b",
     );
     Ok(told.bind(ids).fetch(connection).map_ok(|told: Told| (told.id, told)).try_collect().await?)

@@ -90,8 +90,9 @@ impl Job for Analyze {
         let told = history::told(&mut snapshot, named.collect()).await?;
         snapshot.commit().await?;
 
-        let (mut tx, mut events) = (db::begin_bulk(attempt.pool()).await?, Publication::default());
+        let (mut tx, mut events) = (db::begin_bulk(attempt.pool()).await?, <[Publication; 2]>::default());
         anomalies::replace(&mut tx, organization, since, &outliers, &told, &mut events).await?;
+        let [mut events, backfill] = events;
         patterns::replace(&mut tx, organization, series.keys().copied().collect(), found, &told, &mut events).await?;
         series::store(&mut tx, organization, &series).await?;
         series::store_parties(&mut tx, organization, since, &first_days).await?;
@@ -101,6 +102,7 @@ impl Job for Analyze {
              on conflict (organization_id) do update set analyzed_with = $3",
         );
         finish.bind(organization).bind(changes).bind(Json(settings)).execute(&mut *tx).await?;
+        backfill.publish(&mut tx, Cause { backfill: true, ..Cause::of(&attempt.origin) }).await?;
         events.publish(&mut tx, Cause::of(&attempt.origin)).await?;
         attempt.report(&json!({ "movements": movements, "anomalies": outliers.len() }))?;
         attempt.commit(tx, Outcome::Done).await
