@@ -39,6 +39,14 @@ create table api_keys (
     check ((organization_id is null) = (role in ('service', 'operator')))
 );
 
+create table sessions (
+    -- Its SHA-256.
+    sealed_token bytea primary key,
+    key_id uuid not null references api_keys,
+    organization_id bigint references organizations,
+    expires_at timestamptz not null
+);
+
 -- The first answer to each Idempotency-Key. It commits with the request's own writes.
 create table idempotent_replies (
     organization_id bigint references organizations,

@@ -117,6 +117,15 @@ create table attempt_statistics (
     primary key (kind, failed, up_to_seconds)
 );
 
+-- The same for the last hour, by organization.
+create table attempt_minutes (
+    minute timestamptz not null,
+    organization_id bigint not null,
+    succeeded bigint not null,
+    failed bigint not null,
+    primary key (minute, organization_id)
+);
+
 create function with_attempt(
     earlier jsonb, started_at timestamptz, ended_at timestamptz, worker text, error text, result jsonb
 ) returns jsonb language sql stable as $$

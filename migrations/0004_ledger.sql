@@ -33,9 +33,10 @@ create table export_chunks (
     primary key (organization_id, job_id, start)
 );
 
--- For searching. The same in any database locale.
+-- For searching. The same in any database locale. Most texts are ASCII, and `translate` is slow.
 create function folded(text) returns text language sql immutable
-    return lower(translate($1, 'ÁÀÂÃÄÉÈÊËÍÌÎÏÓÒÔÕÖÚÙÛÜÑÇáàâãäéèêëíìîïóòôõöúùûüñç', 'aaaaaeeeeiiiiooooouuuuncaaaaaeeeeiiiiooooouuuunc'));
+    return case when octet_length($1) = length($1) then lower($1 collate "C") collate "default"
+        else lower(translate($1, 'ÁÀÂÃÄÉÈÊËÍÌÎÏÓÒÔÕÖÚÙÛÜÑÇáàâãäéèêëíìîïóòôõöúùûüñç', 'aaaaaeeeeiiiiooooouuuuncaaaaaeeeeiiiiooooouuuunc')) end;
 
 create table accounts (
     id uuid primary key,

@@ -24,6 +24,8 @@ create table feeds (
     declared boolean not null,
     -- What the connector has learned from the feed's earlier sources.
     memory jsonb not null default '{}',
+    -- What people have said of the columns of layouts that were not recognized.
+    mappings jsonb not null default '[]',
     last_sync_at timestamptz,
     unique (organization_id, name),
     unique (organization_id, id),
@@ -48,6 +50,17 @@ create table source_chunks (
 );
 -- The default compression takes longer than reading the file does.
 alter table source_chunks alter column bytes set storage external;
+
+create table held_files (
+    id uuid primary key,
+    organization_id bigint not null,
+    feed_id bigint not null,
+    name text not null,
+    bytes bytea not null,
+    created_at timestamptz not null default now(),
+    foreign key (organization_id, feed_id) references feeds (organization_id, id)
+);
+alter table held_files alter column bytes set storage external;
 
 create table imports (
     id uuid primary key,
@@ -135,6 +148,8 @@ create table movements (
     same_as uuid,
     -- The import that saw it first.
     import_id uuid not null,
+    -- Of its row in that import.
+    source_position integer,
     date date not null,
     post_date date,
     -- Tells apart equal movements, which share `hash`: the protocol's hash without its sequence suffix.
@@ -226,6 +241,7 @@ create table source_rows (
                 else status in ('staged', 'duplicate', 'review', 'corrected') end)
 );
 create index on source_rows (movement_id) where status in ('duplicate', 'review');
+create index on source_rows (import_id, position) where status = 'error';
 
 -- Stands in for foreign keys on the bulk tables. The arguments are pairs: a column, and the table that it refers to.
 create function parents_exist() returns trigger language plpgsql set jit = off as $$

@@ -37,6 +37,8 @@ create table destinations (
     name text not null,
     url text not null,
     sealed_credentials bytea,
+    -- They are those of the version that was in use.
+    keeps_credentials boolean not null,
     status text not null check (status in ('PENDING_APPROVAL', 'APPROVED', 'REJECTED', 'RETIRED')),
     created_by text not null,
     created_at timestamptz not null default now(),

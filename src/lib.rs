@@ -6,6 +6,7 @@
 pub mod api;
 pub mod app;
 pub mod cli;
+pub mod console;
 
 // Subjects
 pub mod analysis;

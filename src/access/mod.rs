@@ -3,5 +3,6 @@
 pub mod idempotency;
 pub mod keys;
 pub mod organizations;
+pub mod sessions;
 
 pub use organizations::{Organization, OrganizationId};

@@ -13,4 +13,5 @@ mod series;
 pub mod settings;
 mod wording;
 
+pub use outliers::AnomalyType;
 pub use pass::{Analyze, is_due};

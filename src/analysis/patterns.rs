@@ -22,7 +22,7 @@ use crate::{
     db::CopyRows,
     events::{Cause, Event, Publication, exact_number},
     ledger::entries::Side,
-    page::{Page, PageRequest},
+    page::{MAX_PAGE_ITEMS, Page, PageRequest},
     problem::not_found,
     queue::Origin,
 };
@@ -147,7 +147,7 @@ impl Found {
 }
 
 impl Pattern {
-    fn missed(&self) -> impl Iterator<Item = NaiveDate> {
+    pub fn missed(&self) -> impl Iterator<Item = NaiveDate> {
         self.occurrences.iter().filter(|occurrence| occurrence.movement_id.is_none()).map(|occurrence| occurrence.date)
     }
 
@@ -238,6 +238,15 @@ pub async fn list(
         .bind(status)
         .bind(request.rows()?);
     Ok(request.page(patterns.fetch_all(db).await?, |pattern: &Pattern| pattern.data.pattern_id))
+}
+
+/// Those that have not ended and whose last payment did not come, unless a person has paused them; the latest first.
+pub async fn overdue(db: impl PgExecutor<'_>, organization: OrganizationId) -> Result<Vec<Pattern>> {
+    let missed = sqlx::query_as(
+        "select * from patterns where organization_id = $1 and held_status is null and occurrences -> -1 ->> 'movementId' is null
+           and data ->> 'status' <> 'ended' order by occurrences -> -1 ->> 'date' desc, id limit $2",
+    );
+    Ok(missed.bind(organization).bind(i64::from(MAX_PAGE_ITEMS)).fetch_all(db).await?)
 }
 
 /// The active ones that are next due within 30 days from a day, by default today; the soonest first.

@@ -24,7 +24,7 @@ use crate::{
 
 pub const MAX_KIB_IN_MEMORY: usize = 1 << 20;
 const MAX_JSON_BYTES: usize = 16 << 20;
-const MULTIPART_OVERHEAD_BYTES: usize = 64 << 10;
+pub const MULTIPART_OVERHEAD_BYTES: usize = 64 << 10;
 /// Smaller bodies are not counted, so that they never wait behind uploads.
 const UNCOUNTED_BYTES: usize = 1 << 20;
 const MAX_SILENCE: Duration = Duration::from_secs(30);
@@ -38,7 +38,7 @@ fn too_large(max_bytes: usize) -> ApiError {
     )
 }
 
-async fn read(api: &Api, body: Body, max_bytes: usize) -> ApiResult<(Vec<u8>, Option<OwnedSemaphorePermit>)> {
+pub async fn read(api: &Api, body: Body, max_bytes: usize) -> ApiResult<(Vec<u8>, Option<OwnedSemaphorePermit>)> {
     let stated = body.size_hint().exact().map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
     let mut chunks = body.into_data_stream();
     let (mut bytes, mut share) = (Vec::new(), None);
@@ -120,28 +120,49 @@ impl<const MAX_BYTES: usize> FromRequest<Api> for Upload<MAX_BYTES> {
         let is_form = content_type.to_ascii_lowercase().starts_with("multipart/form-data");
         let (bytes, share) = read(api, body, MAX_BYTES + if is_form { MULTIPART_OVERHEAD_BYTES } else { 0 }).await?;
         let (name, bytes) = if is_form { only_file(content_type, bytes).await? } else { (None, bytes) };
-        if bytes.is_empty() {
-            return Err(ApiError::malformed("EMPTY_FILE", "the file is empty"));
-        }
-        if bytes.len() > MAX_BYTES {
-            return Err(too_large(MAX_BYTES));
-        }
-        let source = tokio::task::spawn_blocking(move || Source::new(name.as_deref().unwrap_or("upload"), bytes));
-        let source = source.await.map_err(anyhow::Error::from)?;
+        let source = source(name, bytes, MAX_BYTES).await?;
         // By the file alone, since a client that tries again picks another boundary.
         let write = Write::new(&parts, &source.sha256, share)?;
         Ok(Self(source, write))
     }
 }
 
-async fn only_file(content_type: &str, form: Vec<u8>) -> ApiResult<(Option<String>, Vec<u8>)> {
-    let malformed = |error: multer::Error| ApiError::malformed("MALFORMED_FORM", error.to_string());
+pub async fn source(name: Option<String>, bytes: Vec<u8>, max_bytes: usize) -> ApiResult<Source> {
+    if bytes.is_empty() {
+        return Err(ApiError::malformed("EMPTY_FILE", "the file is empty"));
+    }
+    if bytes.len() > max_bytes {
+        return Err(too_large(max_bytes));
+    }
+    let source = tokio::task::spawn_blocking(move || Source::new(name.as_deref().unwrap_or("upload"), bytes));
+    Ok(source.await.map_err(anyhow::Error::from)?)
+}
+
+pub struct FormPart {
+    pub field: String,
+    pub file_name: Option<String>,
+    pub bytes: Vec<u8>,
+}
+
+/// The first few, which are more than any form of ours has.
+pub async fn form_parts(content_type: &str, form: Vec<u8>) -> multer::Result<Vec<FormPart>> {
+    const MAX_PARTS: usize = 4;
     let whole = futures_util::stream::once(async { Ok::<_, std::convert::Infallible>(form) });
-    let mut form = multer::Multipart::new(whole, multer::parse_boundary(content_type).map_err(malformed)?);
-    let not_one = || {
-        ApiError::malformed("MALFORMED_FORM", "the form must have exactly one part, the file; options go in the query")
-    };
-    let part = form.next_field().await.map_err(malformed)?.ok_or_else(not_one)?;
-    let file = (part.file_name().map(str::to_owned), part.bytes().await.map_err(malformed)?.into());
-    if form.next_field().await.map_err(malformed)?.is_some() { Err(not_one()) } else { Ok(file) }
+    let (mut form, mut parts) = (multer::Multipart::new(whole, multer::parse_boundary(content_type)?), Vec::new());
+    while parts.len() < MAX_PARTS
+        && let Some(part) = form.next_field().await?
+    {
+        let (field, file_name) = (part.name().unwrap_or_default().to_owned(), part.file_name().map(str::to_owned));
+        parts.push(FormPart { field, file_name, bytes: part.bytes().await?.into() });
+    }
+    Ok(parts)
+}
+
+async fn only_file(content_type: &str, form: Vec<u8>) -> ApiResult<(Option<String>, Vec<u8>)> {
+    let parts = form_parts(content_type, form)
+        .await
+        .map_err(|error| ApiError::malformed("MALFORMED_FORM", error.to_string()))?;
+    let advice = "the form must have exactly one part, the file; options go in the query";
+    let [only]: [FormPart; 1] = parts.try_into().map_err(|_| ApiError::malformed("MALFORMED_FORM", advice))?;
+    Ok((only.file_name, only.bytes))
 }

@@ -19,7 +19,7 @@ use crate::{
         keys::{self, ApiKey, Presented, Role},
         organizations,
     },
-    feeds::{self, Feed},
+    feeds::{self, Authority, Feed},
     page::PageRequest,
     problem::not_found,
     queue::Origin,
@@ -35,6 +35,7 @@ pub type Operator = AtLeast<{ Role::Operator as u8 }>;
 
 pub struct AtLeast<const ROLE: u8>(Caller);
 
+#[derive(Clone)]
 pub struct Caller {
     pub api: Api,
     pub key: ApiKey,
@@ -55,28 +56,27 @@ impl<const ROLE: u8> FromRequestParts<Api> for AtLeast<ROLE> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> ApiResult<Self> {
-        let unauthorized = |detail| ApiError::new(StatusCode::UNAUTHORIZED, "UNAUTHORIZED", detail);
-        let presented = bearer(parts).ok_or_else(|| unauthorized("send a key, as `Authorization: Bearer KEY`"))?;
-        let chosen =
-            parts.headers.get(ORGANIZATION_HEADER).map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned());
-        let found = api.0.keys.ask(Presented { sha256: keys::digest(presented), organization: chosen.clone() }).await?;
-        let (key, chosen_id) =
-            found.ok_or_else(|| unauthorized("the key is unknown or revoked, or its organization is suspended"))?;
-        if (key.role as u8) < ROLE {
-            return Err(ApiError::new(
-                StatusCode::FORBIDDEN,
-                "FORBIDDEN",
-                format!("the role {} may not do this", key.role),
-            ));
-        }
-        let within_reach = chosen_id.filter(|&id| key.organization_id.is_none_or(|own| own == id));
-        let scope = match chosen {
-            Some(name) => Some(within_reach.ok_or_else(|| not_found(format!("there is no organization `{name}`")))?),
-            None => key.organization_id,
+        // The console has put one there, from its session.
+        let caller = match parts.extensions.get::<Caller>() {
+            Some(caller) => caller.clone(),
+            None => {
+                let key = bearer(parts).ok_or_else(|| unauthorized("send a key, as `Authorization: Bearer KEY`"))?;
+                let chosen = parts
+                    .headers
+                    .get(ORGANIZATION_HEADER)
+                    .map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned());
+                Caller::identify(api, parts, Presented { sha256: keys::digest(key), organization: chosen }).await?
+            }
         };
-        let trace_id = parts.extensions.get().map_or_else(Uuid::new_v4, |&TraceId(id)| id);
-        Ok(Self(Caller { api: api.clone(), key, scope, trace_id }))
+        let refusal = || {
+            ApiError::new(StatusCode::FORBIDDEN, "FORBIDDEN", format!("the role {} may not do this", caller.key.role))
+        };
+        if (caller.key.role as u8) < ROLE { Err(refusal()) } else { Ok(Self(caller)) }
     }
+}
+
+fn unauthorized(detail: &str) -> ApiError {
+    ApiError::new(StatusCode::UNAUTHORIZED, "UNAUTHORIZED", detail)
 }
 
 fn bearer(parts: &Parts) -> Option<&str> {
@@ -85,6 +85,24 @@ fn bearer(parts: &Parts) -> Option<&str> {
 }
 
 impl Caller {
+    pub async fn identify(api: &Api, parts: &Parts, presented: Presented) -> ApiResult<Self> {
+        let chosen = presented.organization.clone();
+        let found = api.0.keys.ask(presented).await?;
+        let (key, chosen_id) =
+            found.ok_or_else(|| unauthorized("the key is unknown or revoked, or its organization is suspended"))?;
+        let within_reach = chosen_id.filter(|&id| key.organization_id.is_none_or(|own| own == id));
+        let scope = match chosen {
+            Some(name) => Some(within_reach.ok_or_else(|| not_found(format!("there is no organization `{name}`")))?),
+            None => key.organization_id,
+        };
+        let trace_id = parts.extensions.get().map_or_else(Uuid::new_v4, |&TraceId(id)| id);
+        Ok(Self { api: api.clone(), key, scope, trace_id })
+    }
+
+    pub fn authority(&self) -> Authority {
+        if self.key.organization_id.is_some() { Authority::Admin } else { Authority::Service }
+    }
+
     pub fn pool(&self) -> &sqlx::PgPool {
         self.api.pool()
     }

@@ -19,7 +19,8 @@ pub const CONTENT_TYPE: &str = "application/problem+json";
 
 pub type ApiResult<T = Response> = Result<T, ApiError>;
 
-#[derive(Serialize, ToSchema)]
+/// It is also among the response's extensions, for the console to show as a page.
+#[derive(Clone, Serialize, ToSchema)]
 #[schema(as = Problem)]
 pub struct ProblemDocument {
     /// Always `about:blank`: `code` tells problems apart.
@@ -27,20 +28,20 @@ pub struct ProblemDocument {
     title: &'static str,
     status: u16,
     /// Stable, for programs.
-    code: &'static str,
+    pub code: &'static str,
     /// For people.
-    detail: String,
+    pub detail: String,
     /// With `INVALID_PROCESS`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
-    findings: Vec<Finding>,
+    pub findings: Vec<Finding>,
 }
 
 pub enum ApiError {
     Problem(StatusCode, &'static str, String),
     Refused(Findings),
-    /// Not an error, but it ends the handler like one: the answer that this request was already given.
-    Replay(Box<Response>),
+    /// Not an error, but it ends the handler like one, such as the answer that this request was already given.
+    Early(Box<Response>),
 }
 
 impl ApiError {
@@ -119,12 +120,19 @@ impl IntoResponse for ApiError {
         let (status, code, detail, findings) = match self {
             Self::Problem(status, code, detail) => (status, code, detail, Vec::new()),
             Self::Refused(found) => (StatusCode::UNPROCESSABLE_ENTITY, "INVALID_PROCESS", found.to_string(), found.0),
-            Self::Replay(response) => return *response,
+            Self::Early(response) => return *response,
         };
         let title = status.canonical_reason().unwrap_or_default();
         let document =
             ProblemDocument { r#type: "about:blank", title, status: status.as_u16(), code, detail, findings };
         let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], challenge, axum::Json(document)).into_response()
+        (
+            status,
+            [(header::CONTENT_TYPE, CONTENT_TYPE)],
+            challenge,
+            axum::Extension(document.clone()),
+            axum::Json(document),
+        )
+            .into_response()
     }
 }

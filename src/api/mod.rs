@@ -1,14 +1,14 @@
 //! The HTTP API. Handlers parse, authorize, call a subject and render; the OpenAPI document comes from them.
 
-mod body;
-mod caller;
-mod error;
+pub(crate) mod body;
+pub(crate) mod caller;
+pub(crate) mod error;
 mod metrics;
 mod openapi;
-mod params;
+pub(crate) mod params;
 mod routes;
 mod single_jobs;
-mod trace;
+pub(crate) mod trace;
 mod write;
 
 use std::{ops::Deref, sync::Arc};
@@ -31,7 +31,7 @@ use crate::{
 
 /// What handlers share.
 #[derive(Clone)]
-struct Api(Arc<Shared>);
+pub struct Api(Arc<Shared>);
 
 struct Shared {
     app: Arc<App>,
@@ -52,7 +52,8 @@ impl Deref for Api {
     }
 }
 
-pub fn router(app: Arc<App>) -> anyhow::Result<Router> {
+/// `pages` are served beside the API, and are not in its document.
+pub fn router(app: Arc<App>, pages: impl FnOnce(&Api) -> Router<Api>) -> anyhow::Result<Router> {
     let (router, document) = routes::all().split_for_parts();
     let keys = Batcher::start(app.pool(), |connection, presented| Box::pin(keys::authenticate(connection, presented)));
     let single_jobs =
@@ -66,7 +67,9 @@ pub fn router(app: Arc<App>) -> anyhow::Result<Router> {
     });
     let openapi = serde_json::to_string(&openapi::complete(document)?)?;
     let body_memory = Arc::new(Semaphore::new(body::MAX_KIB_IN_MEMORY));
+    let api = Api(Arc::new(Shared { app, openapi, keys, single_jobs, starts, body_memory }));
     Ok(router
+        .merge(pages(&api))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "NO_SUCH_ROUTE", "/openapi.json lists the routes"))
         .method_not_allowed_fallback(async || {
             ApiError::new(
@@ -76,5 +79,5 @@ pub fn router(app: Arc<App>) -> anyhow::Result<Router> {
             )
         })
         .layer(middleware::from_fn(trace::traced))
-        .with_state(Api(Arc::new(Shared { app, openapi, keys, single_jobs, starts, body_memory }))))
+        .with_state(api))
 }

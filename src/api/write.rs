@@ -69,7 +69,7 @@ impl Write {
         if let Some(request) = &request
             && let Some(first) = idempotency::claim(&mut tx, &vault, &[(request, None)]).await?.remove(0)
         {
-            return Err(ApiError::Replay(Box::new(Answer::Replayed(first?).into_response())));
+            return Err(ApiError::Early(Box::new(Answer::Replayed(first?).into_response())));
         }
         Ok(Writing { tx, vault, request })
     }

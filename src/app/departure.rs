@@ -19,8 +19,8 @@ use crate::{
 };
 
 const CHUNK_BYTES: usize = 256 << 10;
-/// Their bytes are written as files, or are copies of what other tables hold.
-const NOT_AS_ROWS: [&str; 3] = ["source_chunks", "export_chunks", "idempotent_replies"];
+/// Their bytes are written as files, are copies of what other tables hold, or were never imported.
+const NOT_AS_ROWS: [&str; 4] = ["source_chunks", "held_files", "export_chunks", "idempotent_replies"];
 
 /// Each with its columns that hold secrets.
 async fn tables(connection: &mut PgConnection) -> Result<Vec<(String, Vec<String>)>> {

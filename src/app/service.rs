@@ -10,8 +10,9 @@ use super::App;
 use crate::{
     access::idempotency,
     db,
+    feeds::held,
     pipelines::{runs, schedules},
-    queue::{Kinds, Worker, WorkerOptions},
+    queue::{Kinds, Worker, WorkerOptions, statistics},
 };
 
 const TIDY_EVERY: Duration = Duration::from_secs(600);
@@ -56,7 +57,12 @@ async fn fire_schedules(pool: &PgPool) -> Infallible {
 
 async fn tidy(pool: &PgPool) -> Infallible {
     loop {
-        if let Err(error) = idempotency::prune(pool).await.and(runs::prune(pool).await) {
+        if let Err(error) = idempotency::prune(pool)
+            .await
+            .and(runs::prune(pool).await)
+            .and(held::prune(pool).await)
+            .and(statistics::prune(pool).await)
+        {
             db::log_failure("prune", &error);
         }
         sleep(TIDY_EVERY).await;

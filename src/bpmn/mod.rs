@@ -1,5 +1,6 @@
 //! BPMN 2.0 in Flowable's dialect: reading a model, judging it, and moving its tokens. No I/O, and no clock.
 
+pub mod diagram;
 pub mod engine;
 mod expression;
 mod findings;

@@ -138,7 +138,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             let job = queue::enqueue(&mut connection, &jobs).await?[0];
             output.result(&job, || format!("Job {} is {}.", job.id, job.state))
         }
-        Command::Kinds => output.table(&statistics::kinds(pool, &session.app.project.kinds).await?),
+        Command::Kinds => output.table(&statistics::kinds(pool, None, &session.app.project.kinds).await?),
         Command::Pause { kind } => set_paused(session, &kind, true).await,
         Command::Resume { kind } => set_paused(session, &kind, false).await,
     }

@@ -146,7 +146,7 @@ enum DatabaseCommand {
     /// The key that encrypts stored secrets
     #[command(subcommand)]
     SecretKey(keys::SecretKeyCommand),
-    /// Serve the API, work jobs and fire schedules
+    /// Serve the API and the console, work jobs and fire schedules
     Serve(serve::Args),
     /// Organizations
     #[command(subcommand)]

@@ -26,7 +26,7 @@ pub use transform::transform;
 use crate::{
     declarations::Fault,
     money::Currency,
-    statements::{AccountKind, Reading, Refusal, StatedBalance},
+    statements::{AccountKind, Mapping, Reading, Refusal, StatedBalance},
 };
 
 /// The one type of event that goes to the ledger.
@@ -73,6 +73,7 @@ pub struct Context {
     pub config: Value,
     /// The [`Summary::memory`] of the feed's last source.
     pub memory: Value,
+    pub mappings: Vec<Mapping>,
     pub options: ReadOptions,
     /// We fetched the source ourselves, for this very account.
     pub is_fetched: bool,

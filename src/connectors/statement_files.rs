@@ -46,8 +46,13 @@ impl Connector for StatementFiles {
     }
 
     fn read(&self, source: &[u8], context: &Context) -> Result<Box<dyn Records>, Refusal> {
-        let settings: Settings = decode(&context.config)
+        let mut settings: Settings = decode(&context.config)
             .map_err(|fault| Refusal::new("INVALID_CONFIG", format!("the feed's config is not valid: {fault}")))?;
+        let shape =
+            (!context.mappings.is_empty()).then(|| statements::sample(source)).flatten().map(|sample| sample.shape());
+        if let Some(mapping) = context.mappings.iter().find(|mapping| Some(&mapping.shape) == shape.as_ref()) {
+            settings = mapping.over(settings);
+        }
         let known = Memory::deserialize(&context.memory).unwrap_or_default();
         let options = Options {
             currency: context.currency()?,

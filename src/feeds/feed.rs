@@ -14,7 +14,7 @@ use crate::{
     money::Currency,
     problem::not_found,
     queue::Origin,
-    statements::AccountKind,
+    statements::{AccountKind, Mapping},
 };
 
 /// The one key of a feed's `config` that is ours and not its connector's.
@@ -42,6 +42,8 @@ pub struct Feed {
     pub config: Map<String, Value>,
     pub declared: bool,
     pub memory: Value,
+    #[sqlx(json)]
+    pub mappings: Vec<Mapping>,
     pub remote: bool,
     pub shared_credentials: Option<String>,
     pub(super) sealed_credentials: Option<Vec<u8>>,
@@ -57,7 +59,7 @@ macro_rules! select_feeds {
         concat!(
             "select f.id, f.organization_id, o.name as organization, f.name, connector, a.id as account_id, a.name as account,
                     coalesce(l.currency, f.currency) as currency, institution_id, to_json(kind) as kind, income_account,
-                    expense_account, config, f.declared, memory, remote, shared_credentials, sealed_credentials, sealed_cursor,
+                    expense_account, config, f.declared, memory, mappings, remote, shared_credentials, sealed_credentials, sealed_cursor,
                     sealed_token
              from feeds f join organizations o on o.id = f.organization_id
              left join link_accounts l on l.feed_id = f.id and l.account_id = ", $link_account, "
@@ -91,7 +93,7 @@ impl Feed {
 
     /// The settings that decide how a source is read.
     pub(super) fn reading_settings(&self) -> Value {
-        json!([self.connector, self.currency, self.kind, connector_config(&self.config)])
+        json!([self.connector, self.currency, self.kind, connector_config(&self.config), self.mappings])
     }
 
     pub(super) async fn context(&self, db: impl PgExecutor<'_>, options: ReadOptions) -> Result<Context> {
@@ -104,10 +106,26 @@ impl Feed {
             today,
             config: connector_config(&self.config),
             memory: self.memory.clone(),
+            mappings: self.mappings.clone(),
             options,
             is_fetched: self.institution_id.is_some(),
             ..Context::default()
         })
+    }
+
+    /// Puts `mapping` in place of any that the feed has for this shape. It is learned, so a declared feed keeps it too.
+    pub async fn remap(&self, db: impl PgExecutor<'_>, shape: &str, mapping: Option<&Mapping>) -> Result<()> {
+        let update = sqlx::query(
+            "update feeds set mappings = $3 || (select coalesce(jsonb_agg(kept), '[]') from jsonb_array_elements(mappings) kept
+                                                where kept ->> 'shape' <> $2) where id = $1",
+        );
+        Ok(update
+            .bind(self.id)
+            .bind(shape)
+            .bind(sqlx::types::Json(Vec::from_iter(mapping)))
+            .execute(db)
+            .await
+            .map(drop)?)
     }
 
     /// Keeps others from changing the account's movements until the transaction ends. Answers its new revision.

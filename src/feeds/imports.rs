@@ -123,6 +123,10 @@ pub struct ImportView {
     /// How the source was read.
     pub described: Option<String>,
     pub layout: Option<Value>,
+    /// The names of its columns, if it is a table.
+    #[serde(skip)]
+    #[sqlx(json)]
+    pub header: Vec<String>,
     #[sqlx(json(nullable))]
     pub refusal: Option<RefusalView>,
     pub reprocessed_by: Option<Uuid>,
@@ -156,7 +160,7 @@ pub async fn list(
                 unreadable + (refusal is not null)::int
                     + (select count(*) from movements where import_id = i.id and posting_error is not null) as errors,
                 coalesce((summary -> 'proven')::boolean, false) as proven, summary ->> 'described' as described,
-                nullif(summary -> 'layout', 'null') as layout,
+                nullif(summary -> 'layout', 'null') as layout, coalesce(summary -> 'header', '[]') as header,
                 (select id from imports again where again.reprocesses = i.id) as reprocessed_by
          from imports i join feeds f on f.id = feed_id join organizations o on o.id = i.organization_id
          where ($1::bigint is null or i.organization_id = $1) and ($2::text is null or f.name = $2)

@@ -2,6 +2,7 @@
 //!
 //! `feed.sync` finds sources, `feed.ingest` reads and stages one, and `ledger.post` books what was staged.
 
+pub mod attention;
 mod booking;
 pub mod categories;
 pub mod changes;
@@ -11,6 +12,7 @@ pub mod events;
 mod fate;
 mod feed;
 pub mod fintoc;
+pub mod held;
 mod identity;
 pub mod imports;
 mod inbox;

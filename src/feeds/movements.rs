@@ -78,14 +78,18 @@ pub async fn list(db: impl PgExecutor<'_>, feed: &Feed, request: &PageRequest) -
     Ok(request.page(movements, |movement: &MovementView| format!("{}_{}", movement.date, movement.id)))
 }
 
-pub async fn get(connection: &mut PgConnection, organization: OrganizationId, id: Uuid) -> Result<MovementView> {
-    let found = sqlx::query_as(
-        "select * from booked_movements where organization_id = $1 and id = $2 and entry_number is not null",
+/// Those of these that are posted.
+pub async fn among(db: impl PgExecutor<'_>, organization: OrganizationId, ids: &[Uuid]) -> Result<Vec<MovementView>> {
+    let query = sqlx::query_as(
+        "select b.* from unnest($2::uuid[]) wanted, lateral (select * from booked_movements where id = wanted offset 0) b
+         where organization_id = $1 and entry_number is not null",
     );
-    found
-        .bind(organization)
-        .bind(id)
-        .fetch_optional(connection)
+    Ok(query.bind(organization).bind(ids).fetch_all(db).await?)
+}
+
+pub async fn get(connection: &mut PgConnection, organization: OrganizationId, id: Uuid) -> Result<MovementView> {
+    among(connection, organization, &[id])
         .await?
+        .pop()
         .ok_or_else(|| not_found(format!("there is no posted movement {id}")))
 }

@@ -32,6 +32,9 @@ pub struct Preview {
     pub counts: Counts,
     pub posted: i32,
     pub proven: bool,
+    /// The bank's balance before the first row, and the last that it states.
+    pub opening: Option<Decimal>,
+    pub closing: Option<Decimal>,
     pub described: Option<String>,
     pub layout: Option<Value>,
     pub refusal: Option<RefusalView>,
@@ -67,6 +70,8 @@ pub async fn preview(
         Ok(plan) => {
             let plan = plan.decide(&mut *db::begin_bulk(pool).await?, feed, &source.sha256).await?;
             let summary = plan.records.summary();
+            preview.opening = summary.opening.map(|opening| opening.amount);
+            preview.closing = summary.balances.iter().max_by_key(|stated| stated.date).map(|stated| stated.amount);
             (preview.proven, preview.described, preview.layout) =
                 (summary.proven, Some(summary.described), summary.layout);
             preview.entries = plan.rows.iter().map(|row| show(&plan, row)).collect();

@@ -25,6 +25,8 @@ pub struct SourceRow {
     /// The protocol's raw entry id.
     pub id: String,
     #[serde(skip)]
+    pub import_id: Uuid,
+    #[serde(skip)]
     position: i32,
     pub line: i32,
     pub status: RowStatus,
@@ -47,22 +49,65 @@ pub struct SourceRow {
     pub raw: Json<Box<RawValue>>,
 }
 
+macro_rules! select_rows {
+    ($rows:literal, $rest:literal) => {
+        concat!(
+            "select r.import_id || ':' || position as id, r.import_id, position, line, status, coalesce(posting_error, note) as reason,
+                    movement_id, m.import_id as first_import_id, date, amount, description, hash, sequence, raw,
+                    (select id from journal_entries where id = entry_id) as journal_entry_id from ",
+            $rows,
+            " r left join lateral (select * from movements where id = movement_id offset 0) m on true ",
+            $rest
+        )
+    };
+}
+
 /// In the order in which they were staged. The caller has checked who may see the import.
 pub async fn rows(db: impl PgExecutor<'_>, import: &ImportView, request: &PageRequest) -> Result<Page<SourceRow>> {
-    let rows = sqlx::query_as(
-        "select r.import_id || ':' || position as id, position, line, status, coalesce(posting_error, note) as reason,
-                movement_id, m.import_id as first_import_id, date, amount, description, hash, sequence, raw,
-                (select id from journal_entries where id = entry_id) as journal_entry_id
-         from source_rows r left join lateral (select * from movements where id = movement_id offset 0) m on true
-         where r.import_id = $1 and position > coalesce($2, -1) order by position limit $3",
+    page(
+        db,
+        select_rows!("source_rows", "where r.import_id = $1 and position > $2 order by position limit $3"),
+        import,
+        request,
     )
-    .bind(import.import_id)
-    .bind(request.after::<i32>()?)
-    .bind(request.rows()?)
-    .persistent(false)
-    .fetch_all(db)
-    .await?;
-    Ok(request.page(rows, |row: &SourceRow| row.position))
+    .await
+}
+
+/// Only those that could not be read or posted.
+pub async fn failed_rows(
+    db: impl PgExecutor<'_>,
+    import: &ImportView,
+    request: &PageRequest,
+) -> Result<Page<SourceRow>> {
+    let statement = select_rows!(
+        "(select * from source_rows where import_id = $1 and status = 'error'
+          union all select * from source_rows where import_id = $1 and position = any (array(
+              select source_position from movements where import_id = $1 and posting_error is not null)))",
+        "where position > $2 order by position limit $3"
+    );
+    page(db, statement, import, request).await
+}
+
+async fn page(
+    db: impl PgExecutor<'_>,
+    statement: &'static str,
+    import: &ImportView,
+    request: &PageRequest,
+) -> Result<Page<SourceRow>> {
+    let query = sqlx::query_as(statement).bind(import.import_id).bind(request.after::<i32>()?.unwrap_or(-1));
+    Ok(request.page(query.bind(request.rows()?).persistent(false).fetch_all(db).await?, |row: &SourceRow| row.position))
+}
+
+/// The row that first brought a movement, then some of those that vouch for it. The caller has checked who may see it.
+pub async fn of_movement(db: impl PgExecutor<'_>, movement: Uuid) -> Result<Vec<SourceRow>> {
+    let statement = select_rows!(
+        "(select s.* from movements first, lateral (
+              select * from source_rows where (import_id, position) = (first.import_id, first.source_position) offset 0) s
+          where first.id = $1 or first.same_as = $1 and not first.in_review
+          union all (select * from source_rows where movement_id = $1 and status = 'duplicate' limit 10))",
+        "order by r.import_id, position"
+    );
+    Ok(sqlx::query_as(statement).bind(movement).persistent(false).fetch_all(db).await?)
 }
 
 pub async fn all_rows(connection: &mut PgConnection, import: &ImportView) -> Result<Vec<SourceRow>> {

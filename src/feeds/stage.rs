@@ -120,7 +120,8 @@ impl Batch {
             movements: CopyRows::new(
                 "movements",
                 "id, organization_id, feed_id, account_id, entry_id, import_id, date, post_date, sequence, hash, amount,
-                 currency, description, counterparty, reference, source_id, balance, instalment, same_as, in_review",
+                 currency, description, counterparty, reference, source_id, balance, instalment, same_as, in_review,
+                 source_position",
             ),
             reviews: CopyRows::new("reviews", "id, organization_id, candidate_id, reason"),
             source_ids: CopyRows::new("source_ids", "organization_id, feed_id, account_id, source_id, movement_id, date, post_date, amount, digest, import_id",),
@@ -146,7 +147,7 @@ impl Batch {
                         .put(movement.source_id)
                         .put(movement.balance);
                     new.put(movement.instalment.map(|(number, _)| i32::from(number)));
-                    new.put(twin.as_ref().map(|twin| twin.0)).put(doubt.is_some());
+                    new.put(twin.as_ref().map(|twin| twin.0)).put(doubt.is_some()).put(position as i32);
                     if let Some((candidate, likeness)) = doubt {
                         batch.reviews.row().put(id).put(organization).put(candidate).put(likeness.reason());
                     }

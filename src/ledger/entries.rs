@@ -157,13 +157,45 @@ pub async fn list(
     if filter.status == Some(Status::Draft) {
         return drafts(connection, organization, request).await;
     }
-    let (mut query, after) = (select(organization), request.after::<i64>()?.unwrap_or(0));
-    query.push(" and number > ").push_bind(after);
+    let mut query = matching(connection, organization, filter, [request.after()?.unwrap_or(0), i64::MAX]).await?;
+    query.push(" order by number limit ").push_bind(request.rows()?);
+    Ok(request.page(fetch(connection, query).await?, |entry| entry.entry_number.unwrap_or_default()))
+}
+
+/// Newest first. A page looks through a bounded stretch of the journal, so it may be short, or empty, and not the last.
+pub async fn search(
+    pool: &PgPool,
+    organization: OrganizationId,
+    filter: &EntryFilter,
+    request: &PageRequest,
+) -> Result<Page<Entry>> {
+    const SEARCHED_AT_ONCE: i64 = 25_000;
+    let connection = &mut *pool.acquire().await?;
+    let end = sqlx::query_scalar("select coalesce((select last_entry from ledgers where organization_id = $1), 0) + 1");
+    let end: i64 = end.bind(organization).fetch_one(&mut *connection).await?;
+    let before = request.after::<i64>()?.unwrap_or(end).clamp(0, end);
+    let after = (before - SEARCHED_AT_ONCE - 1).max(0);
+    let mut query = matching(connection, organization, filter, [after, before]).await?;
+    query.push(" order by number desc limit ").push_bind(request.rows()?);
+    let mut page = request.page(fetch(connection, query).await?, |entry| entry.entry_number.unwrap_or_default());
+    page.next_cursor = page.next_cursor.or((after > 0).then(|| (after + 1).to_string()));
+    Ok(page)
+}
+
+/// Of the entries numbered between these two.
+async fn matching(
+    connection: &mut PgConnection,
+    organization: OrganizationId,
+    filter: &EntryFilter,
+    [after, before]: [i64; 2],
+) -> Result<QueryBuilder<Postgres>> {
+    let mut query = select(organization);
+    query.push(" and number > ").push_bind(after).push(" and number < ").push_bind(before);
     for (comparison, day) in [(" and date >= ", filter.from), (" and date <= ", filter.to)] {
         day.map(|day| query.push(comparison).push_bind(day));
     }
     if let Some(text) = &filter.text {
-        let has_text = "strpos(folded(concat(description, ' ', counterparty)), folded(";
+        let has_text = "strpos(folded(description || ' ' || coalesce(counterparty, '')), folded(";
         query.push(" and (").push(has_text).push_bind(text).push(")) > 0");
         query
             .push(" or source_ref in (select source_ref from rewordings where organization_id = ")
@@ -177,7 +209,7 @@ pub async fn list(
         query
             .push(" and number in (select entry_number from journal_lines where organization_id = ")
             .push_bind(organization);
-        query.push(" and entry_number > ").push_bind(after);
+        query.push(" and entry_number > ").push_bind(after).push(" and entry_number < ").push_bind(before);
         filter.amount.map(|amount| query.push(" and abs(amount) = ").push_bind(amount.abs()));
         if let Some(name) = &filter.account {
             let within = sqlx::query_scalar(
@@ -188,8 +220,7 @@ pub async fn list(
         }
         query.push(")");
     }
-    query.push(" order by number limit ").push_bind(request.rows()?);
-    Ok(request.page(fetch(connection, query).await?, |entry| entry.entry_number.unwrap_or_default()))
+    Ok(query)
 }
 
 /// Those that wait to be posted, oldest first.

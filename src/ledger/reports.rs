@@ -90,14 +90,35 @@ pub async fn by_category(
         "select to_char(month, 'YYYY-MM') as month, sums.currency, class, name as category,
                 case class when 'expense' then net else -net end as amount
          from accounts, lateral (
-            select date_trunc('month', date::timestamp) as month, currency, sum(debits - credits) as net from account_days
-            where organization_id = $1 and account_id = id and date between coalesce($2, '-infinity') and coalesce($3, 'infinity')
+            select date::timestamp as month, currency, debits - credits as net from account_months
+            where $2::date is null and $3::date is null and organization_id = $1 and account_id = id
+            union all select date_trunc('month', date::timestamp), currency, sum(debits - credits) from account_days
+            where coalesce($2, $3) is not null and organization_id = $1 and account_id = id
+              and date between coalesce($2, '-infinity') and coalesce($3, 'infinity')
             group by 1, 2) sums
          where organization_id = $1 and class in ('income', 'expense') and net <> 0 order by 1, 2, 3 desc, 4",
     );
     let mut months: Vec<CategoryMonth> = months.bind(organization).bind(days.from).bind(days.to).fetch_all(db).await?;
     months.iter_mut().for_each(|month| month.amount = month.currency.padded(month.amount));
     Ok(months)
+}
+
+/// An account's balance at the end of each day that moved it, by currency and then by date.
+pub async fn daily_balances(
+    db: impl PgExecutor<'_>,
+    organization: OrganizationId,
+    account: &Account,
+) -> Result<Vec<(Currency, NaiveDate, Decimal)>> {
+    let days = sqlx::query_as(
+        "select currency, date, sum((debits - credits) * $3) over (partition by currency order by date) from account_days
+         where organization_id = $1 and account_id = $2 and debits + credits > 0 order by currency, date",
+    );
+    Ok(days
+        .bind(organization)
+        .bind(account.id)
+        .bind(if account.nature == Nature::Debit { 1 } else { -1 })
+        .fetch_all(db)
+        .await?)
 }
 
 /// `amount` and `balance` are positive on the side of the account's nature.

@@ -109,6 +109,16 @@ pub async fn get(db: impl PgExecutor<'_>, organization: Option<OrganizationId>, 
     query.bind(organization).bind(id).fetch_optional(db).await?.ok_or_else(|| missing(id))
 }
 
+/// What an approver compares a version with: the last one that was put in use before it.
+pub async fn baseline(db: impl PgExecutor<'_>, of: &Definition) -> Result<Option<Definition>> {
+    let query = sqlx::query_as(with_columns!(
+        "select",
+        "from process_definitions where organization_id = $1 and key = $2 and version <> $3 and activated_at < coalesce($4, now())
+         order by activated_at desc limit 1"
+    ));
+    Ok(query.bind(of.organization_id).bind(&of.key).bind(of.version).bind(of.activated_at).fetch_optional(db).await?)
+}
+
 pub async fn xml(db: impl PgExecutor<'_>, organization: Option<OrganizationId>, id: Uuid) -> Result<Vec<u8>> {
     let query = sqlx::query_scalar(
         "select xml from process_definitions where id = $2 and organization_id = coalesce($1, organization_id)",

@@ -53,6 +53,8 @@ pub struct Destination {
     pub name: String,
     pub url: String,
     pub has_credentials: bool,
+    /// They are those of the version that was in use when this was proposed.
+    pub keeps_credentials: bool,
     pub status: DestinationStatus,
     pub created_by: String,
     pub created_at: DateTime<Utc>,
@@ -159,6 +161,7 @@ pub async fn propose(
     let owner = organizations::get(&mut *connection, organization).await?.name;
     outbound.check(&url, Reach::Of(&owner)).map_err(|refusal| invalid("ADDRESS_REFUSED", refusal.to_string()))?;
     take_turn(connection, organization).await?;
+    let is_silent = credentials.is_none();
     let credentials = match (credentials, Approved::find(&mut *connection, organization, &name).await?) {
         (None, Some(in_use)) if in_use.url_of("")?.origin() == url.origin() => in_use.credentials(vault)?,
         (given, _) => given.unwrap_or_default(),
@@ -169,8 +172,8 @@ pub async fn propose(
     let sealed = (!headers.is_empty()).then(|| vault.seal(&purpose(id), &plain)).transpose()?;
     retire_version(connection, (organization, &name), DestinationStatus::PendingApproval, user).await?;
     let insert = sqlx::query(
-        "insert into destinations (id, organization_id, name, url, sealed_credentials, status, created_by)
-         values ($1, $2, $3, $4, $5, 'PENDING_APPROVAL', $6)",
+        "insert into destinations (id, organization_id, name, url, sealed_credentials, status, created_by, keeps_credentials)
+         values ($1, $2, $3, $4, $5, 'PENDING_APPROVAL', $6, $7 and $5 is not null)",
     );
     insert
         .bind(id)
@@ -179,6 +182,7 @@ pub async fn propose(
         .bind(url.as_str())
         .bind(sealed)
         .bind(user)
+        .bind(is_silent)
         .execute(&mut *connection)
         .await?;
     get(connection, None, id).await

@@ -1,5 +1,7 @@
 //! Reading an instance's history.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
@@ -11,7 +13,7 @@ use uuid::Uuid;
 use super::instances;
 use crate::{
     access::OrganizationId,
-    bpmn::engine::Entry,
+    bpmn::engine::{Entry, EntryType},
     page::{Page, PageRequest},
 };
 
@@ -49,4 +51,23 @@ pub async fn list(
         items.extend(numbered.map(|(sequence, entry)| HistoryEntry { sequence, at, user: user.clone(), entry }));
     }
     Ok(request.page(items, |item| item.sequence))
+}
+
+/// The nodes that an instance has completed and the flows that it has taken. Of a very long history, only its end.
+pub async fn passed(pool: &PgPool, id: Uuid) -> Result<HashSet<String>> {
+    const LOOKED_BACK_ENTRIES: i64 = 20_000;
+    let rows = sqlx::query_scalar::<_, String>(
+        "select entries from process_history
+         where instance_id = $1 and last_sequence > (select history_length from process_instances where id = $1) - $2",
+    );
+    let mut passed = HashSet::new();
+    for entries in rows.bind(id).bind(LOOKED_BACK_ENTRIES).fetch_all(pool).await? {
+        let entries = serde_json::from_str::<Vec<Entry>>(&entries)?.into_iter();
+        passed.extend(
+            entries
+                .filter(|entry| matches!(entry.r#type, EntryType::Completed | EntryType::FlowTaken))
+                .filter_map(|entry| entry.element),
+        );
+    }
+    Ok(passed)
 }

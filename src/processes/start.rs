@@ -218,7 +218,7 @@ async fn claim<T>(
     Ok(holders.into_iter().map(|first| ((first.organization_id, first.key.clone()), first)).collect())
 }
 
-pub(super) async fn start_one(connection: &mut PgConnection, new: NewInstance) -> Result<Started> {
+pub async fn start_one(connection: &mut PgConnection, new: NewInstance) -> Result<Started> {
     start(connection, &[new]).await?.remove(0)
 }
 

@@ -81,7 +81,12 @@ impl Claimed {
             Some(Ok(Ok(Ok(outcome)))) => outcome,
         };
         if !matches!(outcome, Outcome::Snooze(_)) {
-            holding.shared.tally.add(&attempt.kind, outcome.is_failure(), started.elapsed());
+            holding.shared.tally.add(
+                &attempt.kind,
+                attempt.origin.organization,
+                outcome.is_failure(),
+                started.elapsed(),
+            );
             holding.succeeded_in = (!outcome.is_failure()).then(|| started.elapsed());
         }
         if let Some(settlement) = attempt.settlement(outcome) {

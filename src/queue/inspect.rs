@@ -62,6 +62,8 @@ pub struct Selection {
     pub organization: Option<OrganizationId>,
     pub ids: Option<Vec<Uuid>>,
     pub lane: Option<Uuid>,
+    /// Only jobs of this one's kind, that ended with its error.
+    pub failed_like: Option<Uuid>,
     pub only_unfinished: bool,
     pub filter: JobFilter,
 }
@@ -86,6 +88,12 @@ impl Selection {
         and(query, "run_id = ", filter.run);
         and(query, "created_at >= ", filter.since.map(|moment| moment.0));
         and(query, "created_at < ", filter.until.map(|moment| moment.0));
+        if let Some(example) = self.failed_like {
+            query
+                .push(" and (kind, error) = (select kind, error from finished_jobs where id = ")
+                .push_bind(example)
+                .push(")");
+        }
         if self.only_unfinished {
             query.push(" and state in ('waiting', 'retrying', 'running')");
         }

@@ -5,6 +5,7 @@ mod backend;
 mod claim;
 pub mod control;
 mod enqueue;
+pub mod failures;
 pub mod inspect;
 mod kinds;
 pub mod lanes;

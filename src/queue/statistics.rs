@@ -13,6 +13,7 @@ use sqlx::{FromRow, PgExecutor, PgPool};
 use utoipa::ToSchema;
 
 use super::Kinds;
+use crate::access::OrganizationId;
 
 /// The upper bounds of the duration histogram.
 pub const BUCKET_SECONDS: [f64; 12] =
@@ -23,20 +24,29 @@ type Cell = (Arc<str>, bool, usize);
 
 /// A worker's attempts since it last stored them.
 #[derive(Default)]
-pub(super) struct Tally(Mutex<BTreeMap<Cell, (i64, f64)>>);
+pub(super) struct Tally(Mutex<Counts>);
+
+#[derive(Default)]
+struct Counts {
+    cells: BTreeMap<Cell, (i64, f64)>,
+    /// Those that succeeded, and those that failed.
+    of_organizations: BTreeMap<OrganizationId, [i64; 2]>,
+}
 
 impl Tally {
-    pub fn add(&self, kind: &Arc<str>, failed: bool, took: Duration) {
+    pub fn add(&self, kind: &Arc<str>, organization: OrganizationId, failed: bool, took: Duration) {
         let bucket = BUCKET_SECONDS.partition_point(|&bound| bound < took.as_secs_f64());
-        let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let (attempts, seconds) = cells.entry((kind.clone(), failed, bucket)).or_default();
+        let mut counts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        counts.of_organizations.entry(organization).or_default()[usize::from(failed)] += 1;
+        let (attempts, seconds) = counts.cells.entry((kind.clone(), failed, bucket)).or_default();
         *attempts += 1;
         *seconds += took.as_secs_f64();
     }
 
     /// If the database is away, these few seconds go uncounted.
     pub async fn flush(&self, pool: &PgPool) -> Result<()> {
-        let cells = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let Counts { cells, of_organizations } =
+            std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
         if cells.is_empty() {
             return Ok(());
         }
@@ -56,8 +66,43 @@ impl Tally {
         .bind(seconds)
         .execute(pool)
         .await?;
+        let rows =
+            of_organizations.into_iter().map(|(organization, [succeeded, failed])| (organization, succeeded, failed));
+        let (organizations, succeeded, failed): (Vec<_>, Vec<_>, Vec<_>) = rows.collect();
+        let minutes = sqlx::query(
+            "insert into attempt_minutes as m
+             select date_trunc('minute', now()), * from unnest($1::bigint[], $2::bigint[], $3::bigint[]) as new (organization, succeeded, failed)
+             where organization in (select id from organizations) order by organization
+             on conflict (minute, organization_id) do update set succeeded = m.succeeded + excluded.succeeded, failed = m.failed + excluded.failed",
+        );
+        minutes.bind(organizations).bind(succeeded).bind(failed).execute(pool).await?;
         Ok(())
     }
+}
+
+#[derive(FromRow)]
+pub struct Minute {
+    pub minute: DateTime<Utc>,
+    pub succeeded: i64,
+    pub failed: i64,
+}
+
+/// Attempts in each minute of the last hour, oldest first.
+pub async fn throughput(db: impl PgExecutor<'_>, organization: Option<OrganizationId>) -> Result<Vec<Minute>> {
+    let query = sqlx::query_as(
+        "select minute, coalesce(sum(succeeded), 0)::bigint as succeeded, coalesce(sum(failed), 0)::bigint as failed
+         from generate_series(date_trunc('minute', now()) - interval '59 minutes', now(), '1 minute') as minute
+              left join (select * from attempt_minutes where organization_id = coalesce($1, organization_id)) counted using (minute)
+         group by minute order by minute",
+    );
+    Ok(query.bind(organization).fetch_all(db).await?)
+}
+
+pub async fn prune(db: impl PgExecutor<'_>) -> Result<()> {
+    Ok(sqlx::query("delete from attempt_minutes where minute < now() - interval '1 hour'")
+        .execute(db)
+        .await
+        .map(drop)?)
 }
 
 #[derive(FromRow)]
@@ -88,18 +133,24 @@ pub struct KindStanding {
 }
 
 /// The kinds that this process knows, and any other that has jobs.
-pub async fn kinds(db: impl PgExecutor<'_>, known: &Kinds) -> Result<Vec<KindStanding>> {
+pub async fn kinds(
+    db: impl PgExecutor<'_>,
+    organization: Option<OrganizationId>,
+    known: &Kinds,
+) -> Result<Vec<KindStanding>> {
     Ok(sqlx::query_as(
         "select kind, kind in (select kind from paused_kinds) as paused,
                 count(*) filter (where state = 'waiting') as waiting, count(*) filter (where state = 'running') as running,
                 count(*) filter (where state = 'retrying') as retrying, count(*) filter (where state = 'failed') as failed,
                 greatest(extract(epoch from now() - min(run_at) filter (where state in ('waiting', 'retrying'))), 0)::float8
                     as oldest_seconds
-         from (select kind, state, run_at from all_jobs where state <> 'succeeded'
+         from (select kind, state, run_at from all_jobs
+               where state in ('waiting', 'running', 'retrying', 'failed') and organization_id = coalesce($2, organization_id)
                union all select unnest($1::text[]), null, null) jobs
          group by kind order by kind",
     )
     .bind(known.iter().map(|kind| &*kind.name).collect::<Vec<_>>())
+    .bind(organization)
     .fetch_all(db)
     .await?)
 }

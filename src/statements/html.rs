@@ -17,7 +17,7 @@ pub fn read(page: &str, profile: Option<&Profile>, options: &Options<'_>) -> Res
 }
 
 /// The rows of every table, numbered as a spreadsheet would, and whether every table is closed.
-fn cells(page: &str) -> Result<(Grid, bool), Refusal> {
+pub fn cells(page: &str) -> Result<(Grid, bool), Refusal> {
     let mut grid = Grid::default();
     let (mut line, mut column, mut open_tables) = (0, 0, 0);
     // The text so far and the columns that it spans.

@@ -27,11 +27,13 @@ use chrono::NaiveDate;
 pub use layout::{Format, Layout};
 pub use refusal::Refusal;
 pub use settings::{
-    AccountKind, Column, Conventions, DateOrder, DecimalMark, Direction, Profile, Recognize, Role, Settings, Sign,
+    AccountKind, Column, Conventions, DateOrder, DecimalMark, Direction, Mapping, Profile, Recognize, Role, Settings,
+    Sign,
 };
 use source::Source;
 pub use source::text;
 pub use statement::{Movement, Reading, Row, StatedBalance, Statement};
+pub use table::Sample;
 
 use crate::money::Currency;
 
@@ -79,6 +81,17 @@ pub fn read(bytes: &[u8], options: &Options<'_>) -> Result<Statement, Refusal> {
             table::read(vec![grid], format, profile, options)
         }
     }
+}
+
+/// `None` for a file that is no table, or has no row with a date and an amount.
+pub fn sample(bytes: &[u8]) -> Option<Sample> {
+    Sample::of(&match source::identify(bytes).ok()? {
+        Source::Xls => workbook::read_xls(bytes).ok()?,
+        Source::Xlsx => workbook::read_xlsx(bytes).ok()?,
+        Source::Html(text) => vec![html::cells(&text).ok()?.0],
+        Source::Text(text) => vec![delimited::split(&text).ok()?],
+        Source::Ofx(_) | Source::Camt(_) | Source::Mt940(_) => return None,
+    })
 }
 
 pub fn parse_amount(text: &str, mark: DecimalMark) -> Option<rust_decimal::Decimal> {

@@ -142,6 +142,28 @@ pub struct Settings {
     pub account_number: Option<String>,
 }
 
+/// What a person has said of one layout. It holds only for files of that [`shape`](super::Sample::shape).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mapping {
+    pub shape: String,
+    pub columns: BTreeMap<Role, Column>,
+    pub date_order: Option<DateOrder>,
+    pub decimal_mark: Option<DecimalMark>,
+    pub sign: Option<Sign>,
+}
+
+impl Mapping {
+    pub fn over(&self, settings: Settings) -> Settings {
+        Settings {
+            columns: if self.columns.is_empty() { settings.columns } else { self.columns.clone() },
+            date_order: self.date_order.or(settings.date_order),
+            decimal_mark: self.decimal_mark.or(settings.decimal_mark),
+            sign: self.sign.or(settings.sign),
+            ..settings
+        }
+    }
+}
+
 /// The settings for one bank's export, and how to tell that export by its content.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -68,6 +68,7 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
     let server = site.serve("").await;
     let (admin, operator) =
         (server.client(&site.key("admin", "--org acme").await), server.client(&site.key("operator", "").await));
+    server.anonymous().send("POST", "/console", format!("key={}", site.key("viewer", "--org acme").await)).await;
     site.until_idle().await;
     admin.with("idempotency-key", "once").post("jobs", json!({ "kind": "noop", "delay": "1h" })).await.is(202);
     admin
@@ -84,7 +85,7 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
     common.sort();
     assert_eq!(
         unused,
-        ["public.missed_events", "public.movement_changes", "public.seen_events"],
+        ["public.held_files", "public.missed_events", "public.movement_changes", "public.seen_events"],
         "give the organization rows in any new table"
     );
     let of_nobody = "apalis.workers attempt_statistics data_keys declarations held_lanes job_starts organizations paces paused_kinds pipelines schedules";

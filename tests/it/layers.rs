@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 /// Highest first. A module may use only those after it.
 const LAYERS: &[&str] = &[
     "cli",
+    "console",
     "api",
     "app",
     "processes",

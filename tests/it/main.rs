@@ -7,6 +7,7 @@ mod books;
 mod bpmn;
 mod categories;
 mod connectors;
+mod console;
 mod declarations;
 mod demo;
 mod departure;

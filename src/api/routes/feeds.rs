@@ -6,7 +6,7 @@ use crate::{
     connectors::{ReadOptions, manual::EntryInput},
     declarations::{Fault, Name},
     feeds::{
-        self, Authority, FeedDeclaration, FeedView, Source,
+        self, FeedDeclaration, FeedView, Source,
         movements::{self, MovementView},
         preview::{Preview, preview},
         reconciliation::{self, Reconciliation},
@@ -51,7 +51,7 @@ async fn put_feed(
     JsonBody(settings, write): JsonBody<FeedDeclaration>,
 ) -> ApiResult {
     let (name, project) = (name.parse().map_err(|message| Fault::at("name", message))?, &caller.api.project);
-    let authority = if caller.key.organization_id.is_some() { Authority::Admin } else { Authority::Service };
+    let authority = caller.authority();
     settings.check(&project.connectors, authority)?;
     let organization = caller.organization().await?;
     let mut tx = write.begin(&caller).await?;

@@ -140,7 +140,7 @@ async fn cancel_jobs(
 /// Each job kind's queue, across all organizations (operator)
 #[utoipa::path(get, path = "/api/v1/job-kinds", responses((status = 200, body = Page<KindStanding>)))]
 async fn list_kinds(caller: Operator) -> ApiResult<Json<Page<KindStanding>>> {
-    Ok(Json(Page::of(statistics::kinds(caller.pool(), &caller.api.project.kinds).await?)))
+    Ok(Json(Page::of(statistics::kinds(caller.pool(), None, &caller.api.project.kinds).await?)))
 }
 
 #[derive(Serialize, ToSchema)]

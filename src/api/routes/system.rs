@@ -46,7 +46,7 @@ async fn openapi_document(State(api): State<Api>) -> impl IntoResponse {
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "text/plain")))]
 async fn scrape_metrics(caller: Operator) -> ApiResult<impl IntoResponse> {
     let pool = caller.pool();
-    let kinds = statistics::kinds(pool, &caller.api.project.kinds).await?;
+    let kinds = statistics::kinds(pool, None, &caller.api.project.kinds).await?;
     let text = metrics::render(&kinds, &statistics::attempts(pool).await?, statistics::workers(pool).await?.len());
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], text))
 }

@@ -141,11 +141,16 @@ fn by_content(grid: &Grid, options: &Options<'_>) -> Option<(Merit, Result<Table
     let rows = 0..grid.len().min(MAX_PREAMBLE_ROWS + SAMPLE_ROWS);
     let movements: Vec<_> = rows.filter(|index| looks_like_movement(grid.row(*index))).collect();
     let middle = *movements.get(movements.len() / 2)?;
-    let filled = |index: usize| grid.row(index).filled().count();
-    let is_wide_enough = |index: &usize| filled(*index) + 1 >= filled(middle);
-    let header = (0..middle).rev().filter(is_wide_enough).find_map(|index| Some((index, names_in(grid.row(index))?)));
-    let (rows, names) = header.map_or((0..0, Vec::new()), |(index, names)| (index..index + 1, names));
+    let (rows, names) =
+        unnamed_header(grid, middle).map_or((0..0, Vec::new()), |(index, names)| (index..index + 1, names));
     Some(table(grid, rows, names, grid.len(), options))
+}
+
+/// The nearest row of words above a movement that is about as wide as it.
+pub fn unnamed_header(grid: &Grid, movement: usize) -> Option<(usize, Vec<String>)> {
+    let filled = |index: usize| grid.row(index).filled().count();
+    let is_wide_enough = |index: &usize| filled(*index) + 1 >= filled(movement);
+    (0..movement).rev().filter(is_wide_enough).find_map(|index| Some((index, names_in(grid.row(index))?)))
 }
 
 fn table(

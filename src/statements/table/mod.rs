@@ -13,12 +13,14 @@ mod labels;
 mod notation;
 mod notes;
 mod rows;
+mod sample;
 mod sheets;
 mod signs;
 mod vocabulary;
 
 use std::collections::HashSet;
 
+pub use self::sample::Sample;
 use self::{
     body::Part,
     calendar::Calendar,

@@ -117,7 +117,9 @@ async fn parallel_passes_that_finish_together_on_two_workers_all_count() {
     let together = Arc::new(Barrier::new(30));
     let bank = Bank::open("", move |_| {
         let together = together.clone();
-        async move { drop(together.wait().await) }
+        async move {
+            _ = together.wait().await;
+        }
     })
     .await;
     let _second = bank.site.spawn("worker");

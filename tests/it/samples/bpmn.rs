@@ -100,7 +100,7 @@ async fn betsys_cases_pass_or_are_refused_by_name() {
             match request.uri.path().trim_start_matches("/v1/") {
                 "THROW_ERROR" => return (StatusCode::CONFLICT, r#"{"code": "ERR_CODE"}"#),
                 "WAIT_TEN_SECONDS" => std::future::pending().await,
-                word if word.starts_with("CREATE_TIMESTAMP_LOG") => drop(twins.wait().await),
+                word if word.starts_with("CREATE_TIMESTAMP_LOG") => _ = twins.wait().await,
                 _ => {}
             }
             (StatusCode::OK, "")

@@ -53,13 +53,7 @@ impl Site {
 
 impl Server {
     pub fn anonymous(&self) -> Client {
-        #[expect(deprecated)]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        Client {
-            http: reqwest::Client::builder().no_proxy().build().unwrap(),
-            url: self.url.clone(),
-            headers: Vec::new(),
-        }
+        Client::of(&self.url)
     }
 
     pub fn client(&self, key: &str) -> Client {
@@ -68,6 +62,13 @@ impl Server {
 }
 
 impl Client {
+    pub fn of(url: &str) -> Self {
+        #[expect(deprecated)]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        Self { http: http.build().unwrap(), url: url.to_owned(), headers: Vec::new() }
+    }
+
     pub fn with(&self, header: &'static str, value: &str) -> Self {
         let mut client = self.clone();
         client.headers.push((header, value.to_owned()));

@@ -2,6 +2,7 @@
 
 pub mod bank;
 pub mod bpmn;
+pub mod browser;
 pub mod fintoc;
 pub mod http;
 mod process;

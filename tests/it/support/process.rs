@@ -50,6 +50,10 @@ impl Process {
         content(&self.stderr)
     }
 
+    pub fn printed(&self) -> String {
+        content(&self.stdout)
+    }
+
     pub async fn until_logged(&self, expected: &str) {
         until(expected, async || self.log().contains(expected)).await;
     }

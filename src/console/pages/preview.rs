@@ -1,0 +1,213 @@
+//! From a dropped file to its import: what it would do, and saying what its columns hold.
+
+use std::collections::BTreeMap;
+
+use super::{feeds::feed, prelude::*};
+use crate::{
+    connectors::ReadOptions,
+    console::form::FileForm,
+    feeds::{
+        Feed, Source, held,
+        preview::{Preview, preview},
+        results::RowStatus,
+        submit,
+    },
+    problem::{forbidden, invalid},
+    statements::{self, Column, MAX_FILE_BYTES, Mapping, Role as ColumnRole, Sample},
+};
+
+const SHOWN_ROWS: usize = 100;
+const ROLES: [ColumnRole; 10] = {
+    use ColumnRole::*;
+    [Date, PostDate, Description, Amount, Debit, Credit, Direction, Balance, Counterparty, Reference]
+};
+/// In the query of a preview that tries a mapping.
+const MAPPED: &str = "mapped";
+
+#[derive(serde::Deserialize)]
+struct Held {
+    name: String,
+    id: Uuid,
+}
+
+pub fn routes() -> Routes {
+    Routes::new().route("/feeds/{name}/files", post(hold)).route("/feeds/{name}/files/{id}", get(show).post(confirm))
+}
+
+async fn hold(v: Visit, _: Member, Path(Named { name }): Path<Named>, form: FileForm<MAX_FILE_BYTES>) -> ApiResult {
+    let id = held::hold(v.pool(), &feed(&v, &name).await?, &form.file).await?;
+    v.lead_to(&v.url(format!("feeds/{name}/files/{id}")), "")
+}
+
+fn options(fields: &Fields) -> ReadOptions {
+    ReadOptions {
+        partial: fields.get("partial").is_some(),
+        ignore_balances: fields.get("ignore_balances").is_some(),
+        backfill: false,
+    }
+}
+
+async fn sampled(source: Source) -> anyhow::Result<(Option<Sample>, Source)> {
+    Ok(tokio::task::spawn_blocking(move || (statements::sample(&source.bytes), source)).await?)
+}
+
+/// A role that the person gives to no column is left to none, and never guessed.
+fn mapping(fields: &Fields, sample: Option<&Sample>) -> anyhow::Result<Option<Mapping>> {
+    let Some(sample) = sample.filter(|_| fields.get(MAPPED).is_some()) else { return Ok(None) };
+    let wrong = |fault: crate::declarations::Fault| fault.into_problem("INVALID_MAPPING");
+    let mut columns: BTreeMap<_, _> = ROLES.map(|role| (role, Column::Number(0))).into();
+    for number in 1..=u16::try_from(sample.width)? {
+        if let Some(role) = fields.optional(&format!("c{number}")).map_err(wrong)?
+            && columns.insert(role, Column::Number(number)).is_some_and(|before| before != Column::Number(0))
+        {
+            return Err(invalid("INVALID_MAPPING", format!("two columns are given as the {role}")));
+        }
+    }
+    Ok(Some(Mapping {
+        shape: sample.shape(),
+        columns,
+        date_order: fields.optional("date_order").map_err(wrong)?,
+        decimal_mark: fields.optional("decimal_mark").map_err(wrong)?,
+        sign: fields.optional("sign").map_err(wrong)?,
+    }))
+}
+
+async fn show(v: Visit, _: Member, Path(Held { name, id }): Path<Held>) -> ApiResult {
+    let mut feed = feed(&v, &name).await?;
+    let (sample, source) = sampled(held::get(v.pool(), &feed, id).await?).await?;
+    let tried = mapping(&v.query, sample.as_ref())?;
+    feed.mappings.splice(..0, tried.clone());
+    let preview = preview(v.pool(), &v.caller.api.project.connectors, &feed, source, options(&v.query)).await?;
+    let content = html! {
+        @match &preview.refusal {
+            Some(refusal) => (ui::trouble(&v, &refusal.code, &refusal.message)),
+            None => (outcome(&v, &feed, &preview)),
+        }
+        (ui::form(&v, v.url(&v.section) + &v.query.to_string(), html! { div.actions {
+            @if preview.refusal.is_none() {
+                button.primary name="confirm" value="yes" {
+                    @if tried.is_some() { (v.t("Import, and keep this mapping", "Importar y guardar este mapeo")) } @else { (v.t("Confirm the import", "Confirmar la importación")) }
+                }
+            }
+            button { (v.t("Discard", "Descartar")) }
+        } }))
+        details open[preview.refusal.is_some() || tried.is_some()] {
+            summary { (v.t("Read it another way", "Leerlo de otra forma")) }
+            (ways_to_read(&v, sample.as_ref(), &preview))
+        }
+        @if preview.refusal.is_none() { (rows(&v, &feed, &preview)) }
+    };
+    v.page(&say!(v, "Preview of {} for {name}", "Vista previa de {} para {name}", preview.name), content)
+}
+
+fn amount(v: &Visit, feed: &Feed, amount: Option<rust_decimal::Decimal>) -> Markup {
+    html! { @if let Some((amount, currency)) = amount.zip(feed.currency) { (ui::money(v, amount, currency)) } }
+}
+
+fn outcome(v: &Visit, feed: &Feed, preview: &Preview) -> Markup {
+    let settled = preview.entries.iter().filter(|row| row.status != RowStatus::Pending).filter_map(|row| row.amount);
+    let sum = |is_in: bool| Some(settled.clone().filter(|amount| amount.is_sign_positive() == is_in).sum());
+    let counts = &preview.counts;
+    html! {
+        @if preview.proven {
+            p.notice.good { (v.t("Proven: the rows add up to the bank's own balances.", "Comprobado: las filas cuadran con los saldos del propio banco.")) }
+        } @else {
+            p.notice.warn { (v.t("Not proven: no balance or total of the bank's was checked. Look at the rows before you confirm.", "Sin comprobar: no se verificó ningún saldo ni total del banco. Revisa las filas antes de confirmar.")) }
+        }
+        (ui::facts([
+            (v.t("Opening balance", "Saldo inicial"), amount(v, feed, preview.opening)),
+            (v.t("Money in", "Abonos"), amount(v, feed, sum(true))),
+            (v.t("Money out", "Cargos"), amount(v, feed, sum(false))),
+            (v.t("Closing balance", "Saldo final"), amount(v, feed, preview.closing)),
+            (v.t("Read as", "Leído como"), ui::text(preview.described.as_ref())),
+        ]))
+        (super::imports::tiles(v, [counts.staged, counts.duplicates, counts.in_review, counts.pending, counts.skipped, counts.errors].map(i64::from)))
+    }
+}
+
+/// Those that need a look come first.
+fn rows(v: &Visit, feed: &Feed, preview: &Preview) -> Markup {
+    let mut rows: Vec<_> = preview.entries.iter().collect();
+    rows.sort_by_key(|row| (!matches!(row.status, RowStatus::Error | RowStatus::Review), row.line));
+    html! {
+        (ui::table(v.t(">Line|Date|Description|>Amount|Would be", ">Línea|Fecha|Descripción|>Monto|Quedaría"), html! {
+            @for row in rows.iter().take(SHOWN_ROWS) {
+                tr {
+                    td.number { (row.line) }
+                    td { @if let Some(date) = row.date { (v.date(date)) } }
+                    td.text { (ui::text(row.description.as_ref())) " " small lang="en" { (ui::text(row.reason.as_ref())) } }
+                    td.number { (amount(v, feed, row.amount)) }
+                    td { (ui::badge(v, row.status)) }
+                }
+            }
+        }))
+        @if rows.len() > SHOWN_ROWS { p.muted { (say!(v, "And {} more rows.", "Y {} filas más.", v.locale.number(rows.len() - SHOWN_ROWS))) } }
+    }
+}
+
+fn ways_to_read(v: &Visit, sample: Option<&Sample>, preview: &Preview) -> Markup {
+    let choice = |label: &str, name: &str, words: &[&str]| {
+        html! {
+            label { (label) select name=(name) { (ui::options(Some(v.t("as the file shows", "según el archivo")), ui::words(v, words), v.query.get(name))) } }
+        }
+    };
+    let flag = |label: &str, name: &str| html! { label.check { input type="checkbox" name=(name) checked[v.query.get(name).is_some()]; (label) } };
+    let role_of = |sample: &Sample, index: usize| {
+        let heading = sample.header.get(index).cloned().unwrap_or_else(|| format!("column {}", index + 1));
+        let mut found = preview.layout.iter().filter_map(|layout| layout["columns"].as_object()).flatten();
+        let as_read = found.find(|(_, name)| **name == heading).map(|(role, _)| role.clone());
+        if v.query.get(MAPPED).is_some() { v.query.owned(&format!("c{}", index + 1)) } else { as_read }
+    };
+    let mappable = sample.filter(|_| v.may(Role::Admin));
+    html! {
+        form method="get" action=(v.url(&v.section)) {
+            @if let Some(sample) = mappable {
+                p { (v.t("Say what each column holds. The feed keeps it for files with this header.", "Indica qué contiene cada columna. La fuente lo recuerda para los archivos con este encabezado.")) }
+                div.scroll tabindex="0" { table {
+                    thead {
+                        tr { @for index in 0..sample.width { td {
+                            select name={ "c" (index + 1) } aria-label={ (v.t("Column ", "Columna ")) (index + 1) } {
+                                (ui::options(Some("—"), ui::words(v, &ROLES), role_of(sample, index).as_deref()))
+                            }
+                        } } }
+                        tr { @for name in &sample.header { th scope="col" { (name) } } }
+                    }
+                    tbody { @for row in &sample.rows { tr { @for cell in row { td.tight { (ui::excerpt(cell)) } } } } }
+                } }
+                p.filters {
+                    (choice(v.t("Dates", "Fechas"), "date_order", &["day_first", "month_first", "year_first"]))
+                    (choice(v.t("Decimal mark", "Separador decimal"), "decimal_mark", &["dot", "comma"]))
+                    (choice(v.t("In a signed column", "En una columna con signo"), "sign", &["money_out_negative", "money_out_positive"]))
+                }
+            } @else if sample.is_some() {
+                p.muted { (v.t("An admin can map this file's columns here.", "Un administrador puede mapear aquí las columnas de este archivo.")) }
+            }
+            (flag(v.t("Take the readable rows, and keep the others as errors", "Tomar las filas legibles y dejar las demás como errores"), "partial"))
+            (flag(v.t("Take the rows even if the bank's balances disagree", "Tomar las filas aunque los saldos del banco no cuadren"), "ignore_balances"))
+            div.actions {
+                @if mappable.is_some() { button.primary name=(MAPPED) value="yes" { (v.t("Try this mapping", "Probar este mapeo")) } }
+                button { @if mappable.is_some() { (v.t("Try with no mapping", "Probar sin mapeo")) } @else { (v.t("Try again", "Probar de nuevo")) } }
+            }
+        }
+    }
+}
+
+async fn confirm(v: Visit, _: Member, Path(Held { name, id }): Path<Held>, Form(form): Form) -> ApiResult {
+    let (feed, origin) = (feed(&v, &name).await?, v.origin()?);
+    let path = v.change(async |tx| {
+        let mut source = held::take(tx, &feed, id).await?;
+        if form.get("confirm").is_none() {
+            return Ok(format!("feeds/{name}"));
+        }
+        if v.query.get(MAPPED).is_some() {
+            anyhow::ensure!(v.may(Role::Admin), forbidden("FORBIDDEN", "only an admin can keep a mapping"));
+            let sample;
+            (sample, source) = sampled(source).await?;
+            if let Some(mapping) = mapping(&v.query, sample.as_ref())? {
+                feed.remap(&mut *tx, &mapping.shape, Some(&mapping)).await?;
+            }
+        }
+        Ok(format!("imports/{}", submit::submit(tx, &origin, &feed, &source, options(&v.query)).await?.import_id))
+    });
+    v.lead_to(&v.url(path.await?), "")
+}

@@ -1,0 +1,64 @@
+use super::prelude::*;
+use crate::{
+    feeds::rules::{self, Rule, rerun::RunRules},
+    ledger::reports::Days,
+    pipelines::{Pipeline, runs},
+};
+
+pub fn routes() -> Routes {
+    Routes::new().route("/rules", get(list)).route("/rules/remove", post(remove)).route("/rules/run", post(run))
+}
+
+/// Names a rule in a form, however the list changes meanwhile.
+fn identity(rule: &Rule) -> String {
+    serde_json::to_string(rule).unwrap_or_default()
+}
+
+fn conditions(rule: &Rule) -> Markup {
+    let all = serde_json::to_value(&rule.r#match).unwrap_or_default();
+    html! {
+        @for (name, value) in all.as_object().into_iter().flatten() {
+            @if let Some(value) = value.as_str() { small { (name) } " " code { (value) } " " }
+        }
+    }
+}
+
+async fn list(v: Visit) -> ApiResult {
+    let lists = rules::lists(v.pool(), v.chosen()?.id).await?;
+    let in_order = [(&lists.declared, true), (&lists.rules, false), (&lists.shared, true)];
+    let all = Page::of(
+        in_order.iter().flat_map(|&(list, is_declared)| list.iter().map(move |rule| (rule, is_declared))).collect(),
+    );
+    let advice = v.t(
+        "No rules yet. Open an entry, recategorize it, and make a rule from it.",
+        "Aún no hay reglas. Abre un asiento, recategorízalo y crea una regla desde ahí.",
+    );
+    let content = html! {
+        p.muted { (v.t("The first rule that matches gives the category. What a person chose is never changed.", "La primera regla que coincide da la categoría. Lo que eligió una persona nunca se cambia.")) }
+        @if !all.items.is_empty() {
+            div.actions { (ui::grave_button(&v, Role::Member, "rules/run".into(), v.t("Apply to past movements", "Aplicar a movimientos pasados"), v.t("Recategorize past movements by these rules?", "¿Recategorizar los movimientos pasados con estas reglas?"))) }
+        }
+        (ui::listing(&v, &all, v.t("When|Category|", "Cuándo|Categoría|"), advice, |&(rule, is_declared)| html! {
+            td.text { (conditions(rule)) }
+            td { (ui::text(rule.account.as_ref())) " " small { (ui::text(rule.counterparty.as_ref())) } }
+            td.number {
+                @if is_declared { small { "pipelines.yaml" } } @else {
+                    (ui::action(&v, Role::Admin, v.url("rules/remove"), html! { button.danger name="rule" value=(identity(rule)) { (v.t("Remove", "Quitar")) } }))
+                }
+            }
+        }))
+    };
+    v.page(v.t("Rules", "Reglas"), content)
+}
+
+async fn remove(v: Visit, _: Admin, Form(form): Form) -> ApiResult {
+    let (organization, stays) = (v.chosen()?.id, |rule: &Rule| identity(rule) != form.text("rule"));
+    v.change(async |tx| rules::edit(tx, organization, |list| Ok(list.into_iter().filter(stays).collect())).await)
+        .await?;
+    v.back("")
+}
+
+async fn run(v: Visit, _: Member, _: Form) -> ApiResult {
+    let (pipeline, origin) = (Pipeline::of_one("rules", &RunRules(Days::default()))?, v.origin()?);
+    v.lead_to(&v.url(format!("runs/{}", v.change(async |tx| runs::start(tx, &pipeline, &origin).await).await?)), "")
+}
