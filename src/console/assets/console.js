@@ -1,10 +1,20 @@
 // Conveniences only: every page works without them.
 "use strict";
 
+// On a narrow screen each row becomes a card, whose cells carry their column's name.
+function labelled(content) {
+  for (const table of content?.querySelectorAll("table:not(:has(thead select))") ?? []) {
+    table.classList.add("labelled");
+    const names = [...table.tHead.rows[0].cells].map((heading) => heading.textContent);
+    for (const cell of table.querySelectorAll("td:not([colspan])")) cell.dataset.label = names[cell.cellIndex];
+  }
+  return content;
+}
+
 async function contentOf(url) {
   const response = await fetch(url);
   if (!response.ok || response.redirected) return null;
-  return new DOMParser().parseFromString(await response.text(), "text/html").getElementById("content");
+  return labelled(new DOMParser().parseFromString(await response.text(), "text/html").getElementById("content"));
 }
 
 function isInUse(content) {
@@ -67,5 +77,6 @@ for (const type of ["dragover", "dragleave", "drop"]) {
   });
 }
 
+labelled(document.getElementById("content"));
 keepLive();
 searchOn();

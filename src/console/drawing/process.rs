@@ -1,6 +1,6 @@
 //! A BPMN process, where its author drew it or else laid out here.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use maud::{Markup, html};
 
@@ -115,6 +115,9 @@ pub fn draw(process: &Process, xml: &[u8], marks: &Marks) -> Markup {
         extent.extend(name.iter().flat_map(|_| corners(&within)));
         caption(name.as_deref().unwrap_or_default(), &within, false, "aside")
     };
+    let cell = |(x, y): Point| [x, y].map(|coordinate| (coordinate / 10.0).round() as i64);
+    let ends: HashSet<_> =
+        flows.clone().flat_map(|(_, points)| [points[0], points[points.len() - 1]]).map(cell).collect();
     let label_box = |x: f64, y: f64| Bounds { x: x - LABEL_WIDTH / 2.0, y, width: LABEL_WIDTH, height: 28.0 };
     let content = html! {
         @for (bounds, name) in &diagram.frames {
@@ -127,7 +130,12 @@ pub fn draw(process: &Process, xml: &[u8], marks: &Marks) -> Markup {
             g class=(tone(&node.id)) data-element=(node.id) {
                 title { (node.name.as_ref().unwrap_or(&node.id)) }
                 (shape(node, bounds))
-                @if node.tag.ends_with("Gateway") { (label(&node.name, &node.id, label_box(x, bounds.y - 31.0))) }
+                @if node.tag.ends_with("Gateway") {
+                    @let is_free = |y: f64| !ends.contains(&cell((x, y)));
+                    @let (above, below) = (bounds.y - 31.0, bounds.y + bounds.height);
+                    @let place = if is_free(bounds.y) { label_box(x, above) } else if is_free(below) { label_box(x, below + 4.0) } else { label_box(x - 48.0, above + 6.0) };
+                    (label(&node.name, &node.id, place))
+                }
                 @else if node.tag == "boundaryEvent" { (label(&node.name, &node.id, label_box(x - 50.0, bounds.y + bounds.height))) }
                 @else if node.tag.ends_with("Event") { (label(&node.name, &node.id, label_box(x, bounds.y + bounds.height + 4.0))) }
                 @if let Some(count) = marks.tokens.get(&node.id) {

@@ -36,7 +36,7 @@ async fn list(v: Visit) -> ApiResult {
                     @for (index, one) in balances.iter().filter(|one| classes.get(&one.account_id) == Some(class)).enumerate() {
                         @if index == 0 { tr.group { td colspan="4" { (v.locale.word(class)) } } }
                         tr {
-                            td { a href=(v.url(format!("accounts/{}", one.account_id))) { (one.account_name) } }
+                            td.text { a href=(v.url(format!("accounts/{}", one.account_id))) { (one.account_name) } }
                             @for total in [one.total_debits, one.total_credits] { td.number.muted { (v.locale.number(total)) } }
                             td.number { (ui::money(&v, one.balance, one.currency)) }
                         }

@@ -27,13 +27,14 @@ fn against_the_usual(v: &Visit, Anomaly { data, .. }: &Anomaly, movement: &Movem
         }
     };
     let (value, mean, reach) = (roughly(data.detected_value), figure("mean"), figure("threshold") * figure("stdDev"));
-    let (usual, most, samples) = (shown(mean), shown(mean + reach), figure("similarTransactionsCount"));
+    let ([least, usual, most], samples) =
+        ([mean - reach, mean, mean + reach].map(shown), figure("similarTransactionsCount"));
     html! {
         @match data.r#type {
             AnomalyType::UnusualAmount | AnomalyType::UnusualFrequency => {
                 (charts::against_range(value, [mean - reach, mean + reach], Some(mean)))
                 @if counts { (say!(v, "{value} on that day. A day usually has {usual}, and up to {most}.", "{value} ese día. Un día suele tener {usual}, y hasta {most}.")) }
-                @else { (say!(v, "The {samples} before it averaged {usual}. The usual goes up to {most}.", "Los {samples} anteriores promediaron {usual}. Lo habitual llega hasta {most}.")) }
+                @else { (say!(v, "The {samples} before it averaged {usual}. The usual is from {least} to {most}.", "Los {samples} anteriores promediaron {usual}. Lo habitual va de {least} a {most}.")) }
             },
             AnomalyType::NewCounterparty => {
                 (charts::against_range(value, [0.0, figure("threshold")], None))

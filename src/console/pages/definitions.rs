@@ -43,7 +43,7 @@ async fn list(v: Visit) -> ApiResult {
         }
         (ui::filters(&v, ui::select_filter(&v, v.t("Status", "Estado"), "status", ui::words(&v, DefinitionStatus::value_variants()))))
         (ui::listing(&v, &page, columns, advice, |one| html! {
-            td.text { a href=(url_in(&one.organization, format!("definitions/{}", one.id))) { (one.name.as_ref().unwrap_or(&one.key)) } " " small { (one.key) } (ui::owner(&v, &one.organization)) }
+            td.text { a href=(url_in(&one.organization, format!("definitions/{}", one.id))) { (one.name.as_ref().unwrap_or(&one.key)) } " " @if one.name.is_some() { small { (one.key) } } (ui::owner(&v, &one.organization)) }
             td.number { (one.version) }
             td { (ui::badge(&v, one.status)) }
             td { (v.moment(one.created_at)) }

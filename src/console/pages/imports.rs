@@ -57,6 +57,22 @@ pub fn tiles(v: &Visit, counts: [i64; 6]) -> Markup {
     }
 }
 
+/// Which column was taken for what, where the source is a table.
+pub fn read_as(v: &Visit, layout: Option<&serde_json::Value>, described: Option<&String>) -> Markup {
+    let Some((layout, columns)) =
+        layout.and_then(|layout| Some((layout, layout["columns"].as_object().filter(|all| !all.is_empty())?)))
+    else {
+        return ui::text(described);
+    };
+    html! {
+        @for (index, (role, name)) in columns.iter().enumerate() {
+            @if index > 0 { " · " }
+            small { (v.locale.word(role)) } " " (name.as_str().unwrap_or_default())
+        }
+        @for convention in ["dateOrder", "decimalMark"].iter().filter_map(|key| layout[key].as_str()) { " · " (v.locale.word(convention)) }
+    }
+}
+
 /// As the source had it, each cell with its column's name.
 pub fn raw(import: &ImportView, row: &SourceRow) -> Markup {
     match serde_json::from_str::<Vec<String>>(row.raw.get()) {
@@ -88,7 +104,7 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
             (v.t("Undone by", "Deshecha por"), ui::text(import.undone_by.as_ref())),
             (v.t("Run", "Ejecución"), html! { @if let Some(run) = import.run_id { a href=(v.url(format!("runs/{run}"))) { (ui::short(run)) } } }),
             (v.t("Reprocessed as", "Reprocesada como"), html! { @if let Some(again) = import.reprocessed_by { a href=(v.url(format!("imports/{again}"))) { (ui::short(again)) } } }),
-            (v.t("Read as", "Leído como"), ui::text(import.described.as_ref())),
+            (v.t("Read as", "Leído como"), read_as(&v, import.layout.as_ref(), import.described.as_ref())),
         ]))
         (tiles(&v, [import.staged.into(), import.duplicates.into(), import.in_review.into(), import.pending.into(), import.skipped.into(), import.errors]))
         div.actions {

@@ -41,7 +41,7 @@ async fn list(v: Visit) -> ApiResult {
         (ui::listing(&v, &page, v.t("Process|State|Business key|Started|By|>Took", "Proceso|Estado|Clave de negocio|Inicio|Por|>Duró"), advice, |one| html! {
             td.tight { a href=(v.url(format!("instances/{}", one.id))) { (one.process) } " " small { "v" (one.version) " · " (ui::short(one.id)) } (ui::owner(&v, &one.organization)) }
             td { (ui::badge(&v, one.state)) }
-            td.text { (ui::text(one.business_key.as_ref())) }
+            td.clip { (ui::text(one.business_key.as_ref())) }
             td { (v.moment(one.created_at)) }
             td { (ui::text(one.initiator.as_ref())) }
             td.number { (ui::text(one.ended_at.map(|end| v.locale.duration(end - one.created_at)))) }

@@ -89,7 +89,7 @@ async fn list(v: Visit) -> ApiResult {
     let groups = if shows_failures { failures::grouped(v.pool(), v.scope()).await? } else { Vec::new() };
     let content = html! {
         (ui::live(3))
-        @if !groups.is_empty() { (failure_groups(&v, &groups)) p {} }
+        @if !groups.is_empty() { h2 { (v.t("Failures, by error", "Fallos, por error")) } (failure_groups(&v, &groups)) h2 { (v.t("Each job", "Cada trabajo")) } }
         (ui::filters(&v, html! {
             (ui::select_filter(&v, v.t("State", "Estado"), "state", ui::words(&v, JobState::value_variants())))
             (ui::select_filter(&v, v.t("Kind", "Tipo"), "kind", ui::names(v.caller.api.project.kinds.iter().map(|kind| &kind.name))))

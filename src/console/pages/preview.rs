@@ -119,7 +119,7 @@ fn outcome(v: &Visit, feed: &Feed, preview: &Preview) -> Markup {
             (v.t("Money in", "Abonos"), amount(v, feed, sum(true))),
             (v.t("Money out", "Cargos"), amount(v, feed, sum(false))),
             (v.t("Closing balance", "Saldo final"), amount(v, feed, preview.closing)),
-            (v.t("Read as", "Leído como"), ui::text(preview.described.as_ref())),
+            (v.t("Read as", "Leído como"), super::imports::read_as(v, preview.layout.as_ref(), preview.described.as_ref())),
         ]))
         (super::imports::tiles(v, [counts.staged, counts.duplicates, counts.in_review, counts.pending, counts.skipped, counts.errors].map(i64::from)))
     }

@@ -40,7 +40,7 @@ async fn list(v: Visit) -> ApiResult {
         }
         (ui::listing(&v, &all, v.t("When|Category|", "Cuándo|Categoría|"), advice, |&(rule, is_declared)| html! {
             td.text { (conditions(rule)) }
-            td { (ui::text(rule.account.as_ref())) " " small { (ui::text(rule.counterparty.as_ref())) } }
+            td.tight { (ui::text(rule.account.as_ref())) " " small { (ui::text(rule.counterparty.as_ref())) } }
             td.number {
                 @if is_declared { small { "pipelines.yaml" } } @else {
                     (ui::action(&v, Role::Admin, v.url("rules/remove"), html! { button.danger name="rule" value=(identity(rule)) { (v.t("Remove", "Quitar")) } }))

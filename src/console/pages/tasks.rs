@@ -54,7 +54,7 @@ async fn list(v: Visit) -> ApiResult {
         (ui::listing(&v, &page, v.t("Task|Process|Business key|Since|Due", "Tarea|Proceso|Clave de negocio|Desde|Vence"), advice, |task| html! {
             td.text { a href=(v.url(format!("tasks/{}", task.id))) { (task.name) } @if task.barred { " " span.badge.warn { (v.t("for another person", "para otra persona")) } } }
             td.tight { (task.process) }
-            td.text { (ui::text(task.business_key.as_ref())) }
+            td.clip { (ui::text(task.business_key.as_ref())) }
             td { (v.moment(task.created_at)) }
             td { (due(&v, task)) }
         }))
