@@ -9,6 +9,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -58,17 +59,16 @@ class Project:
 
 
 @contextlib.contextmanager
-def project(pipelines: str, keep_up: bool = True) -> Iterator[Project]:
-    """A migrated project. With `keep_up`, its database runs between commands too."""
+def project(pipelines: str) -> Iterator[Project]:
+    """A migrated project, whose database runs between commands too."""
     os.environ.pop("DATABASE_URL", None)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Project(Path(folder))
         (scratch.folder / "pipelines.yaml").write_text(pipelines)
         scratch.run("migrate")
         with open(scratch.folder / ".habilitalo" / "users.lock") as lock:
-            if keep_up:
-                fcntl.flock(lock, fcntl.LOCK_SH)
-                scratch.run("migrate")
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            scratch.run("migrate")
             yield scratch
         # The last command to leave waits for the server to stop.
         scratch.run("migrate")
@@ -79,6 +79,11 @@ def until(holds: Callable[[], bool], every: float = 0.01, patience: float = 600)
     while not holds():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(every)
+
+
+def chosen(*benchmarks: Callable[..., None]) -> list[Callable[..., None]]:
+    """Those that the command line names, or else all."""
+    return [benchmark for benchmark in benchmarks if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1]
 
 
 def report(name: str, **figures: object) -> None:
@@ -146,8 +151,17 @@ def seconds_to_drain(scratch: Project, worker_count: int = 1) -> float:
     scratch.sql("vacuum analyze apalis.jobs")
     started = time.time()
     with workers(scratch, worker_count):
-        until(lambda: scratch.sql("select exists (select from apalis.jobs)") == "f", every=1)
-    return float(scratch.sql("select extract(epoch from max(ended_at)) from finished_jobs")) - started
+        return last_job_ended(scratch) - started
+
+
+def last_job_ended(scratch: Project, condition: str = "true") -> float:
+    """When, once the queue is empty."""
+    until(lambda: scratch.sql("select exists (select from apalis.jobs)") == "f", every=1)
+    return float(scratch.sql(f"select extract(epoch from max(ended_at)) from finished_jobs where {condition}"))
+
+
+def memory_mib(pid: int, measure: str = "VmRSS") -> float:
+    return int(re.findall(rf"{measure}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def cpu_seconds(pids: list[str]) -> float:

@@ -6,12 +6,10 @@ import os
 import random
 import socket
 import subprocess
-import sys
 import time
-from collections.abc import Callable
 from statistics import median
 
-from harness import PEERS, Api, Project, cpu_seconds, graphile, project, report, seconds_to_drain, serving, until, workers, wrk
+from harness import PEERS, Api, Project, chosen, cpu_seconds, graphile, project, report, seconds_to_drain, serving, until, workers, wrk
 
 PIPELINES: str = "{ organizations: { bench: {}, other: {} }, network: { allow: [127.0.0.1] } }"
 JOBS: int = 100_000
@@ -108,9 +106,6 @@ def idle() -> None:
     report("an idle worker", percent_of_a_core=(after[0] - before[0]) * 10, its_backends_percent=(after[1] - before[1]) * 10)
 
 
-BENCHMARKS: list[Callable[[], None]] = [drain, history, latency, enqueue, scaling, turns, idle]
-
 if __name__ == "__main__":
-    for benchmark in BENCHMARKS:
-        if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            benchmark()
+    for benchmark in chosen(drain, history, latency, enqueue, scaling, turns, idle):
+        benchmark()

@@ -122,7 +122,7 @@ impl Tabular for Arrival<'_> {
 }
 
 pub fn proof(proven: bool) -> &'static str {
-    if proven { "proven by the bank's balances" } else { "not checked against a balance" }
+    if proven { "proven by the bank's balances or totals" } else { "not checked against a balance" }
 }
 
 async fn show_previews(session: &Session, feed: &Feed, files: &[PathBuf], options: ReadOptions) -> Result<()> {

@@ -12,7 +12,7 @@ mod words;
 
 use axum::{
     Router,
-    http::{HeaderValue, header},
+    http::{HeaderValue, Uri, header},
     middleware,
     response::{Redirect, Response},
     routing::{get, post},
@@ -39,6 +39,8 @@ pub fn pages(api: &Api) -> Router<Api> {
         .route_layer(middleware::from_fn_with_state(api.clone(), door::admit));
     signed_in
         .route("/", get(async || Redirect::to("/console")))
+        .route("/console/", get(async || Redirect::to("/console")))
+        .route("/console/{org}/", get(async |uri: Uri| Redirect::to(uri.path().trim_end_matches('/'))))
         .route("/console", get(door::enter).post(door::sign_in))
         .route("/assets/{name}", get(frame::asset))
         .route_layer(middleware::map_response(secured))

@@ -3,11 +3,9 @@
 //! Each batch commits with the job that will post it, so posting runs alongside, and a later attempt carries on from
 //! the last batch that committed.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sqlx::{PgConnection, PgPool, types::Json};
+use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{
@@ -15,10 +13,9 @@ use super::{
     categories::Classifier,
     corrections::Corrector,
     events::ImportRefused,
-    fate::Fate,
     imports::{Import, RefusalView},
     plan::{self, Plan},
-    sources, stage,
+    rereading, sources, stage,
 };
 use crate::{
     connectors::{Context, Registry},
@@ -53,7 +50,7 @@ impl Job for Ingest {
         }
         let feed = import.feed(pool).await?;
         let source = sources::load(pool, feed.organization_id, &import.sha256).await?;
-        let (earlier, failed_lines) = earlier_readings(pool, &import).await?;
+        let (earlier, failed_lines) = rereading::earlier_readings(pool, &import).await?;
         let context = Context {
             failed_lines,
             trace_id: attempt.origin.trace_id.simple().to_string(),
@@ -93,7 +90,7 @@ impl Job for Ingest {
                 }
             }
             if start == 0
-                && let Some(refusal) = changed_reading(&mut tx, &earlier, &plan).await?
+                && let Some(refusal) = rereading::refusal(&mut tx, &plan, &feed, &import.sha256, &earlier).await?
             {
                 return refuse(attempt, tx, &import, &feed, &refusal).await;
             }
@@ -129,39 +126,4 @@ async fn refuse(attempt: &Attempt, mut tx: Tx, import: &Import, feed: &Feed, ref
     let update = sqlx::query("update imports set feed_settings = $2, refusal = $3 where id = $1");
     update.bind(import.id).bind(feed.reading_settings()).bind(Json(view)).execute(&mut *tx).await?;
     attempt.commit(tx, Outcome::Fail(format!("{}: {refusal}", import.name))).await
-}
-
-/// The imports that this one reprocesses, newest first, and the lines that the last of them to read the source failed on.
-async fn earlier_readings(pool: &PgPool, import: &Import) -> Result<(Vec<Uuid>, Option<HashSet<u32>>)> {
-    let (mut earlier, mut failed, mut next) = (Vec::new(), None, import.reprocesses);
-    while let Some(id) = next {
-        let before = Import::get(pool, id).await?;
-        if failed.is_none() && before.is_staged() {
-            let lines = sqlx::query_scalar("select line from source_rows where import_id = $1 and status = 'error'");
-            failed = Some(lines.bind(id).fetch_all(pool).await?.into_iter().map(i32::cast_unsigned).collect());
-        }
-        earlier.push(id);
-        next = before.reprocesses;
-    }
-    Ok((earlier, failed))
-}
-
-/// When reprocessing, a row that was taken before must not come out as another movement.
-async fn changed_reading(connection: &mut PgConnection, earlier: &[Uuid], plan: &Plan) -> Result<Option<Refusal>> {
-    if earlier.is_empty() {
-        return Ok(None);
-    }
-    let taken =
-        sqlx::query_scalar("select line from source_rows where import_id = any ($1) and movement_id is not null");
-    let taken: HashSet<i32> = taken.bind(earlier).fetch_all(connection).await?.into_iter().collect();
-    let new_rows = plan.rows.iter().filter(|row| matches!(row.fate, Fate::New { .. }));
-    let changed =
-        new_rows.map(|row| plan.records.record(row.index as usize).0).find(|&line| taken.contains(&(line as i32)));
-    Ok(changed.map(|line| Refusal {
-        code: "READING_CHANGED",
-        line: Some(line),
-        message: "this row is already in the books, and with the feed's present settings it would go in again as \
-                  another movement"
-            .into(),
-    }))
 }

@@ -27,6 +27,7 @@ pub mod preview;
 pub mod receiver;
 pub mod reconciliation;
 mod remote;
+mod rereading;
 pub mod results;
 pub mod review;
 pub mod rules;

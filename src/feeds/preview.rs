@@ -14,6 +14,7 @@ use super::{
     fate::RowStatus,
     imports::RefusalView,
     plan::{self, Plan, PlannedRow},
+    rereading,
     stage::Counts,
 };
 use crate::{
@@ -62,13 +63,21 @@ pub async fn preview(
     options: ReadOptions,
 ) -> Result<Preview> {
     let mut preview = Preview { name: source.name, ..Preview::default() };
-    match plan::read(connectors, &feed.connector, feed.context(pool, options).await?, source.bytes).await? {
+    let planned =
+        match plan::read(connectors, &feed.connector, feed.context(pool, options).await?, source.bytes).await? {
+            Ok(plan) => {
+                let mut tx = db::begin_bulk(pool).await?;
+                let plan = plan.decide(&mut tx, feed, &source.sha256).await?;
+                rereading::refusal(&mut tx, &plan, feed, &source.sha256, &[]).await?.map_or(Ok(plan), Err)
+            }
+            refused => refused,
+        };
+    match planned {
         Err(refusal) => {
             preview.refusal = Some((&refusal).into());
             preview.counts.errors = 1;
         }
         Ok(plan) => {
-            let plan = plan.decide(&mut *db::begin_bulk(pool).await?, feed, &source.sha256).await?;
             let summary = plan.records.summary();
             preview.opening = summary.opening.map(|opening| opening.amount);
             preview.closing = summary.balances.iter().max_by_key(|stated| stated.date).map(|stated| stated.amount);

@@ -26,6 +26,11 @@ pub struct Closing {
     pub changed_at: DateTime<Utc>,
 }
 
+pub async fn closed_through(db: impl PgExecutor<'_>, organization: OrganizationId) -> Result<Option<NaiveDate>> {
+    let query = sqlx::query_scalar("select closed_through from ledgers where organization_id = $1");
+    Ok(query.bind(organization).fetch_optional(db).await?.flatten())
+}
+
 pub async fn close(connection: &mut PgConnection, origin: &Origin, through: NaiveDate) -> Result<Closing> {
     let today = organizations::get(&mut *connection, origin.organization).await?.today();
     ensure!(

@@ -143,7 +143,19 @@ async fn reprocessing_never_books_a_row_twice_under_new_settings() {
     site.import("Fecha;Glosa;Monto\n02/03/2026;PAN;-900\n03/25/2026;BUS;-800\n", "--partial").await;
     site.ok("feeds add bank --currency CLP --set date_order=month_first").await;
     assert_has(&site.refused("feeds reprocess bank").await, "line 2: this row is already in the books");
+    // Nor does importing the same file again double it, until the first reading is undone.
+    for flags in ["--dry-run", ""] {
+        let ran = site.run(&format!("import statement --feed bank {flags}")).await;
+        assert_has(&(ran.stdout + &ran.stderr), "undo the import");
+    }
     assert_eq!(site.movements("bank").await.len(), 1);
+    site.ok(&format!("imports undo {}", site.sql::<String>("select id::text from imports where posted > 0").await))
+        .await;
+    site.ok("import statement --feed bank").await;
+    assert_eq!(
+        site.movements("bank").await,
+        [("2026-02-03".into(), "-900".into()), ("2026-03-25".into(), "-800".into())]
+    );
 }
 
 #[tokio::test]

@@ -4,8 +4,9 @@
 // On a narrow screen each row becomes a card, whose cells carry their column's name.
 function labelled(content) {
   for (const table of content?.querySelectorAll("table:not(:has(thead select))") ?? []) {
-    table.classList.add("labelled");
     const names = [...table.tHead.rows[0].cells].map((heading) => heading.textContent);
+    if (names.length <= 2) continue;
+    table.classList.add("labelled");
     for (const cell of table.querySelectorAll("td:not([colspan])")) cell.dataset.label = names[cell.cellIndex];
   }
   return content;
@@ -55,6 +56,14 @@ addEventListener("click", (event) => {
     event.preventDefault();
     history.back();
   }
+});
+
+// A double click sends a form once. A page that the browser goes back to starts afresh.
+let sent = new WeakSet();
+addEventListener("pageshow", () => (sent = new WeakSet()));
+addEventListener("submit", (event) => {
+  if (sent.has(event.target)) event.preventDefault();
+  if (event.target.method === "post") sent.add(event.target);
 });
 
 addEventListener("change", ({ target }) => {

@@ -100,7 +100,7 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
             (v.t("Feed", "Fuente"), html! { a href=(url(format!("feeds/{}", import.feed))) { (import.feed) } }),
             (v.t("When", "Cuándo"), v.moment(import.created_at)),
             (v.t("Posted", "Contabilizados"), html! { (v.locale.number(import.posted)) }),
-            (v.t("Proven by its balances", "Comprobado con sus saldos"), html! { (if import.proven { v.t("yes", "sí") } else { "no" }) }),
+            (v.t("Proven by its balances or totals", "Comprobado con sus saldos o totales"), html! { (if import.proven { v.t("yes", "sí") } else { "no" }) }),
             (v.t("Undone by", "Deshecha por"), ui::text(import.undone_by.as_ref())),
             (v.t("Run", "Ejecución"), html! { @if let Some(run) = import.run_id { a href=(v.url(format!("runs/{run}"))) { (ui::short(run)) } } }),
             (v.t("Reprocessed as", "Reprocesada como"), html! { @if let Some(again) = import.reprocessed_by { a href=(v.url(format!("imports/{again}"))) { (ui::short(again)) } } }),

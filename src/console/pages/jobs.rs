@@ -37,7 +37,7 @@ pub fn table(v: &Visit, page: &Page<JobView>, when_empty: &str) -> Markup {
     let columns = v.t("|Job|State|Created|>Attempts|>Took|Error", "|Trabajo|Estado|Creado|>Intentos|>Duró|Error");
     let listing = ui::listing(v, page, columns, when_empty, |job| {
         html! {
-            td { @if v.may(Role::Member) { input type="checkbox" name="id" value=(job.id) aria-label={ (job.kind) " " (ui::short(job.id)) }; } }
+            td { @if v.may(Role::Member) && job.state != JobState::Succeeded { input type="checkbox" name="id" value=(job.id) aria-label={ (job.kind) " " (ui::short(job.id)) }; } }
             td.tight { a href=(v.url(format!("jobs/{}", job.id))) { (job.kind) } " " small { (ui::text(job.feed.as_ref())) } (ui::owner(v, &job.organization)) }
             td { (ui::badge(v, job.state)) }
             td { (v.moment(job.created_at)) }

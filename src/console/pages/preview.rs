@@ -12,6 +12,7 @@ use crate::{
         results::RowStatus,
         submit,
     },
+    ledger::periods,
     problem::{forbidden, invalid},
     statements::{self, Column, MAX_FILE_BYTES, Mapping, Role as ColumnRole, Sample},
 };
@@ -23,6 +24,8 @@ const ROLES: [ColumnRole; 10] = {
 };
 /// In the query of a preview that tries a mapping.
 const MAPPED: &str = "mapped";
+const FLAGS: [&str; 2] = ["partial", "ignore_balances"];
+const NOTATIONS: [&str; 3] = ["date_order", "decimal_mark", "sign"];
 
 #[derive(serde::Deserialize)]
 struct Held {
@@ -31,7 +34,7 @@ struct Held {
 }
 
 pub fn routes() -> Routes {
-    Routes::new().route("/feeds/{name}/files", post(hold)).route("/feeds/{name}/files/{id}", get(show).post(confirm))
+    Routes::new().route("/feeds/{name}/files", post(hold)).route("/feeds/{name}/files/{id}", get(show).post(act))
 }
 
 async fn hold(v: Visit, _: Member, Path(Named { name }): Path<Named>, form: FileForm<MAX_FILE_BYTES>) -> ApiResult {
@@ -78,23 +81,32 @@ async fn show(v: Visit, _: Member, Path(Held { name, id }): Path<Held>) -> ApiRe
     let tried = mapping(&v.query, sample.as_ref())?;
     feed.mappings.splice(..0, tried.clone());
     let preview = preview(v.pool(), &v.caller.api.project.connectors, &feed, source, options(&v.query)).await?;
+    let closed = periods::closed_through(v.pool(), feed.organization_id).await?;
     let content = html! {
         @match &preview.refusal {
             Some(refusal) => (ui::trouble(&v, &refusal.code, &refusal.message)),
             None => (outcome(&v, &feed, &preview)),
         }
-        (ui::form(&v, v.url(&v.section) + &v.query.to_string(), html! { div.actions {
-            @if preview.refusal.is_none() {
-                button.primary name="confirm" value="yes" {
-                    @if tried.is_some() { (v.t("Import, and keep this mapping", "Importar y guardar este mapeo")) } @else { (v.t("Confirm the import", "Confirmar la importación")) }
+        @if let Some(day) = closed.filter(|&day| preview.entries.iter().any(|row| row.status == RowStatus::Staged && row.date <= Some(day))) {
+            p.notice.warn { (say!(v, "The books are closed through {}. New rows up to that day are booked on the day after.", "Los libros están cerrados hasta el {}. Las filas nuevas hasta ese día se contabilizan al día siguiente.", v.locale.date(day))) }
+        }
+        (ui::form(&v, v.url(&v.section) + &v.query.to_string(), html! {
+            div.actions {
+                @if preview.refusal.is_none() {
+                    button.primary name="verb" value="confirm" {
+                        @if tried.is_some() { (v.t("Import, and keep this mapping", "Importar y guardar este mapeo")) } @else { (v.t("Confirm the import", "Confirmar la importación")) }
+                    }
+                }
+                button name="verb" value="discard" { (v.t("Discard", "Descartar")) }
+            }
+            details open[preview.refusal.is_some() || tried.is_some()] {
+                summary { (v.t("Read it another way", "Leerlo de otra forma")) }
+                (ways_to_read(&v, sample.as_ref().filter(|_| v.may(Role::Admin)), &preview))
+                @if sample.is_some() && !v.may(Role::Admin) {
+                    p.muted { (v.t("An admin can map this file's columns here.", "Un administrador puede mapear aquí las columnas de este archivo.")) }
                 }
             }
-            button { (v.t("Discard", "Descartar")) }
-        } }))
-        details open[preview.refusal.is_some() || tried.is_some()] {
-            summary { (v.t("Read it another way", "Leerlo de otra forma")) }
-            (ways_to_read(&v, sample.as_ref(), &preview))
-        }
+        }))
         @if preview.refusal.is_none() { (rows(&v, &feed, &preview)) }
     };
     v.page(&say!(v, "Preview of {} for {name}", "Vista previa de {} para {name}", preview.name), content)
@@ -109,7 +121,9 @@ fn outcome(v: &Visit, feed: &Feed, preview: &Preview) -> Markup {
     let sum = |is_in: bool| Some(settled.clone().filter(|amount| amount.is_sign_positive() == is_in).sum());
     let counts = &preview.counts;
     html! {
-        @if preview.proven {
+        @if preview.proven && preview.closing.is_none() && preview.opening.is_none() {
+            p.notice.warn { (v.t("The rows add up to the file's totals, but it has no balance. Check that money in and out are the right way round.", "Las filas cuadran con los totales del archivo, pero no trae saldos. Revisa que abonos y cargos no estén invertidos.")) }
+        } @else if preview.proven {
             p.notice.good { (v.t("Proven: the rows add up to the bank's own balances.", "Comprobado: las filas cuadran con los saldos del propio banco.")) }
         } @else {
             p.notice.warn { (v.t("Not proven: no balance or total of the bank's was checked. Look at the rows before you confirm.", "Sin comprobar: no se verificó ningún saldo ni total del banco. Revisa las filas antes de confirmar.")) }
@@ -145,7 +159,14 @@ fn rows(v: &Visit, feed: &Feed, preview: &Preview) -> Markup {
     }
 }
 
-fn ways_to_read(v: &Visit, sample: Option<&Sample>, preview: &Preview) -> Markup {
+/// What the controls of [`ways_to_read`] say, always in one order.
+fn settings(fields: &Fields) -> Fields {
+    let is_column = |name: &str| name.strip_prefix('c').is_some_and(|number| number.parse::<u16>().is_ok());
+    let columns = fields.pairs().iter().map(|(name, _)| name.as_str()).filter(|name| is_column(name));
+    columns.chain(NOTATIONS).chain(FLAGS).fold(Fields::default(), |kept, name| kept.with(name, fields.get(name)))
+}
+
+fn ways_to_read(v: &Visit, mappable: Option<&Sample>, preview: &Preview) -> Markup {
     let choice = |label: &str, name: &str, words: &[&str]| {
         html! {
             label { (label) select name=(name) { (ui::options(Some(v.t("as the file shows", "según el archivo")), ui::words(v, words), v.query.get(name))) } }
@@ -158,9 +179,14 @@ fn ways_to_read(v: &Visit, sample: Option<&Sample>, preview: &Preview) -> Markup
         let as_read = found.find(|(_, name)| **name == heading).map(|(role, _)| role.clone());
         if v.query.get(MAPPED).is_some() { v.query.owned(&format!("c{}", index + 1)) } else { as_read }
     };
-    let mappable = sample.filter(|_| v.may(Role::Admin));
+    let roles = mappable.iter().flat_map(|sample| (0..sample.width).map(move |index| (index, sample)));
+    let shown = roles.fold(v.query.clone(), |shown, (index, sample)| {
+        let role = role_of(sample, index).filter(|role| ROLES.iter().any(|offered| offered.to_string() == *role));
+        shown.with(&format!("c{}", index + 1), role.as_deref())
+    });
     html! {
-        form method="get" action=(v.url(&v.section)) {
+        input type="hidden" name="shown" value=(settings(&shown).digest());
+        div {
             @if let Some(sample) = mappable {
                 p { (v.t("Say what each column holds. The feed keeps it for files with this header.", "Indica qué contiene cada columna. La fuente lo recuerda para los archivos con este encabezado.")) }
                 div.scroll tabindex="0" { table {
@@ -179,24 +205,35 @@ fn ways_to_read(v: &Visit, sample: Option<&Sample>, preview: &Preview) -> Markup
                     (choice(v.t("Decimal mark", "Separador decimal"), "decimal_mark", &["dot", "comma"]))
                     (choice(v.t("In a signed column", "En una columna con signo"), "sign", &["money_out_negative", "money_out_positive"]))
                 }
-            } @else if sample.is_some() {
-                p.muted { (v.t("An admin can map this file's columns here.", "Un administrador puede mapear aquí las columnas de este archivo.")) }
             }
             (flag(v.t("Take the readable rows, and keep the others as errors", "Tomar las filas legibles y dejar las demás como errores"), "partial"))
             (flag(v.t("Take the rows even if the bank's balances disagree", "Tomar las filas aunque los saldos del banco no cuadren"), "ignore_balances"))
             div.actions {
-                @if mappable.is_some() { button.primary name=(MAPPED) value="yes" { (v.t("Try this mapping", "Probar este mapeo")) } }
-                button { @if mappable.is_some() { (v.t("Try with no mapping", "Probar sin mapeo")) } @else { (v.t("Try again", "Probar de nuevo")) } }
+                @if mappable.is_some() { button.primary name="verb" value="map" { (v.t("Try this mapping", "Probar este mapeo")) } }
+                button name="verb" value="try" { @if mappable.is_some() { (v.t("Try with no mapping", "Probar sin mapeo")) } @else { (v.t("Try again", "Probar de nuevo")) } }
             }
         }
     }
 }
 
-async fn confirm(v: Visit, _: Member, Path(Held { name, id }): Path<Held>, Form(form): Form) -> ApiResult {
+async fn act(v: Visit, _: Member, Path(Held { name, id }): Path<Held>, Form(form): Form) -> ApiResult {
+    let (verb, chosen) = (form.text("verb"), settings(&form));
+    // Only what was previewed is imported.
+    let is_unseen = verb == "confirm" && chosen.digest() != form.text("shown");
+    if is_unseen || matches!(verb, "map" | "try") {
+        let is_mapped = verb == "map" || is_unseen && v.may(Role::Admin) && form.all("c1").next().is_some();
+        let notice = v.t(
+            "The settings changed, so look at this preview before you confirm.",
+            "Los ajustes cambiaron: revisa esta vista previa antes de confirmar.",
+        );
+        let flags = || FLAGS.iter().fold(Fields::default(), |kept, name| kept.with(name, form.get(name)));
+        let query = if is_mapped { chosen.with(MAPPED, Some("yes")) } else { flags() };
+        return v.lead_to(&format!("{}{query}", v.url(&v.section)), if is_unseen { notice } else { "" });
+    }
     let (feed, origin) = (feed(&v, &name).await?, v.origin()?);
     let path = v.change(async |tx| {
         let mut source = held::take(tx, &feed, id).await?;
-        if form.get("confirm").is_none() {
+        if verb != "confirm" {
             return Ok(format!("feeds/{name}"));
         }
         if v.query.get(MAPPED).is_some() {

@@ -46,6 +46,7 @@ async fn show(v: Visit) -> ApiResult {
             (ui::empty(v.t("The bank has stated no balance. Import a statement that has them.", "El banco no ha informado saldos. Importa una cartola que los traiga.")))
         } @else {
             @if found.gaps.is_empty() { p.notice.good { (v.t("The books agree with every balance that the bank stated.", "Los libros cuadran con cada saldo que informó el banco.")) } }
+            p.muted { (v.t("What is owed, as on a card, is negative here.", "Lo adeudado, como en una tarjeta, aquí es negativo.")) }
             (ui::table(v.t("Day|>The bank|>The books|>Difference", "Día|>El banco|>Los libros|>Diferencia"), html! {
                 @for day in found.balances.iter().rev().take(SHOWN_BALANCES) {
                     tr {

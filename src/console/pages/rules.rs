@@ -14,11 +14,15 @@ fn identity(rule: &Rule) -> String {
     serde_json::to_string(rule).unwrap_or_default()
 }
 
-fn conditions(rule: &Rule) -> Markup {
+fn conditions(v: &Visit, rule: &Rule) -> Markup {
     let all = serde_json::to_value(&rule.r#match).unwrap_or_default();
     html! {
         @for (name, value) in all.as_object().into_iter().flatten() {
-            @if let Some(value) = value.as_str() { small { (name) } " " code { (value) } " " }
+            @match (name.as_str(), value.as_str()) {
+                (_, None) => {},
+                ("direction", Some(way)) => { small { (v.locale.word(if way == "in" { "credit" } else { "debit" })) } " " },
+                (_, Some(value)) => { small { (v.locale.word(name)) } " " code { (value) } " " },
+            }
         }
     }
 }
@@ -39,7 +43,7 @@ async fn list(v: Visit) -> ApiResult {
             div.actions { (ui::grave_button(&v, Role::Member, "rules/run".into(), v.t("Apply to past movements", "Aplicar a movimientos pasados"), v.t("Recategorize past movements by these rules?", "¿Recategorizar los movimientos pasados con estas reglas?"))) }
         }
         (ui::listing(&v, &all, v.t("When|Category|", "Cuándo|Categoría|"), advice, |&(rule, is_declared)| html! {
-            td.text { (conditions(rule)) }
+            td.text { (conditions(&v, rule)) }
             td.tight { (ui::text(rule.account.as_ref())) " " small { (ui::text(rule.counterparty.as_ref())) } }
             td.number {
                 @if is_declared { small { "pipelines.yaml" } } @else {

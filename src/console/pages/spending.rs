@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{Months, NaiveDate};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rust_decimal::Decimal;
 
 use super::prelude::*;
@@ -55,7 +56,7 @@ fn by_category(v: &Visit, class: Class, mut rows: Vec<&CategoryMonth>) -> Markup
     let Some(largest) = rows.first() else { return html! {} };
     let start = first_day(&largest.month);
     let days = format!(
-        "&from={start}&to={}",
+        "?from={start}&to={}",
         start.checked_add_months(Months::new(1)).and_then(|next| next.pred_opt()).unwrap_or(start)
     );
     html! {
@@ -63,7 +64,7 @@ fn by_category(v: &Visit, class: Class, mut rows: Vec<&CategoryMonth>) -> Markup
         (ui::table(v.t("Category||>Amount", "Categoría||>Monto"), html! {
             @for row in &rows {
                 tr {
-                    td { a href=(v.url(format!("entries{}{days}", Fields::default().with("account", Some(&row.category))))) { (row.category) } }
+                    td { a href=(v.url(format!("accounts/{}{days}", utf8_percent_encode(&row.category, NON_ALPHANUMERIC)))) { (row.category) } }
                     td width="45%" { (charts::bar(&[(roughly(row.amount), if class == Class::Income { "good" } else { "" })], roughly(largest.amount))) }
                     td.number { (ui::money(v, row.amount, row.currency)) }
                 }

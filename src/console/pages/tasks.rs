@@ -133,7 +133,10 @@ async fn complete(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiR
             let value = match field.r#type {
                 FieldType::Boolean => Value::Bool(text == "true"),
                 FieldType::Long | FieldType::Double => {
-                    parse_amount(text, v.locale.decimal_mark).ok_or_else(not_a_number)?.into()
+                    // A unit would be dropped, and 5 UF is not 5 pesos.
+                    let number =
+                        parse_amount(text, v.locale.decimal_mark).filter(|_| !text.contains(char::is_alphabetic));
+                    number.ok_or_else(not_a_number)?.into()
                 }
                 _ => text.into(),
             };

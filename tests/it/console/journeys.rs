@@ -73,10 +73,15 @@ async fn unknown_columns_are_mapped_once_and_a_search_goes_through_the_whole_jou
     browser.choose_file(&site.folder.join("first.csv")).await;
     browser.click("Preview").await;
     browser.sees("The columns were not recognized").await;
-    for (column, role) in [("c1", "date"), ("c2", "description"), ("c3", "money out"), ("c4", "money in")] {
+    for (column, role) in [("c1", "date"), ("c2", "description"), ("c3", "money in"), ("c4", "money out")] {
         browser.r#type(column, role).await;
     }
     browser.click("Try this mapping").await;
+    browser.sees("-5,000").await;
+    browser.r#type("c3", "money out").await;
+    browser.r#type("c4", "money in").await;
+    browser.click("Import, and keep this mapping").await;
+    browser.sees("The settings changed").await;
     browser.click("Import, and keep this mapping").await;
     browser.sees("succeeded").await;
 

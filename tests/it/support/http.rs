@@ -57,7 +57,7 @@ impl Server {
     }
 
     pub fn client(&self, key: &str) -> Client {
-        self.anonymous().with("authorization", &format!("Bearer {key}"))
+        self.anonymous().bearing(key)
     }
 }
 
@@ -65,7 +65,7 @@ impl Client {
     pub fn of(url: &str) -> Self {
         #[expect(deprecated)]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        let http = reqwest::Client::builder().tls_certs_only([]).no_proxy().redirect(reqwest::redirect::Policy::none());
         Self { http: http.build().unwrap(), url: url.to_owned(), headers: Vec::new() }
     }
 
@@ -75,14 +75,22 @@ impl Client {
         client
     }
 
+    pub fn bearing(&self, key: &str) -> Self {
+        self.with("authorization", &format!("Bearer {key}"))
+    }
+
     pub async fn send(&self, method: &str, path: &str, body: impl Into<reqwest::Body>) -> Answer {
+        self.try_send(method, path, body).await.unwrap()
+    }
+
+    pub async fn try_send(&self, method: &str, path: &str, body: impl Into<reqwest::Body>) -> reqwest::Result<Answer> {
         let path = if path.starts_with('/') { path.to_owned() } else { format!("/api/v1/{path}") };
         let request = self.http.request(method.to_uppercase().parse().unwrap(), format!("{}{path}", self.url));
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
-        let response = request.body(body).send().await.unwrap();
+        let response = request.body(body).send().await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let body = response.text().await.unwrap();
-        Answer { status, headers, body: serde_json::from_str(&body).unwrap_or(body.into()) }
+        let body = response.text().await?;
+        Ok(Answer { status, headers, body: serde_json::from_str(&body).unwrap_or(body.into()) })
     }
 
     pub async fn post(&self, path: &str, body: Value) -> Answer {

@@ -5,6 +5,7 @@ pub mod bpmn;
 pub mod browser;
 pub mod fintoc;
 pub mod http;
+pub mod manual;
 mod process;
 pub mod statement;
 
@@ -61,7 +62,7 @@ pub struct Site {
     /// Set for every command.
     pub env: Vec<(&'static str, String)>,
     pool: Option<PgPool>,
-    _private_server: Option<PrivateServer>,
+    private_server: Option<PrivateServer>,
     _root: TempDir,
 }
 
@@ -69,7 +70,7 @@ impl Site {
     /// With no `DATABASE_URL`, as a new user has it.
     pub fn bare() -> Self {
         let root = TempDir::new().unwrap();
-        Self { folder: root.path().to_owned(), env: Vec::new(), pool: None, _private_server: None, _root: root }
+        Self { folder: root.path().to_owned(), env: Vec::new(), pool: None, private_server: None, _root: root }
     }
 
     /// With an empty database.
@@ -97,9 +98,22 @@ impl Site {
         site.write("pipelines.yaml", pipelines);
         let server = PrivateServer::join(&site.folder.join(".habilitalo"), Path::new(PROGRAM)).await.unwrap();
         site.pool = Some(db::connect(server.connect_options(), 8).await.unwrap());
-        site._private_server = Some(server);
+        site.private_server = Some(server);
         site.ok("migrate").await;
         site
+    }
+
+    /// A copy of a site with its own server, made as the docs say: the folder, the secret key and a dump.
+    pub async fn restored(&self) -> Self {
+        let mut copy = Self::unmigrated("").await;
+        let key = fs::read_to_string(self.folder.join(".habilitalo/secret.key")).unwrap();
+        copy.env.extend(self.env.iter().cloned().chain([("HABILITALO_SECRET_KEY", key.trim().to_owned())]));
+        let (folder, database) = (self.folder.display(), self.private_server.as_ref().unwrap().url("postgres"));
+        copy.shell(&format!("cp -r {folder}/pipelines.yaml {folder}/jobs .")).await;
+        let scripts = manual::examples("docs/operations.md", "sh");
+        let script = scripts.iter().find(|script| script.contains("pg_dump")).unwrap();
+        copy.shell(&format!("NEW_DATABASE_URL=$DATABASE_URL DATABASE_URL='{database}'\n{script}")).await;
+        copy
     }
 
     pub fn pool(&self) -> &PgPool {

@@ -1,0 +1,69 @@
+//! Reading a source again: a row that was taken before must not come out as another movement.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use sqlx::{PgConnection, PgPool};
+use uuid::Uuid;
+
+use super::{
+    Feed,
+    fate::{Fate, RowStatus},
+    imports::Import,
+    plan::Plan,
+};
+use crate::statements::Refusal;
+
+/// The imports that this one reprocesses, newest first, and the lines that the last of them to read the source failed on.
+pub async fn earlier_readings(pool: &PgPool, import: &Import) -> Result<(Vec<Uuid>, Option<HashSet<u32>>)> {
+    let (mut earlier, mut failed, mut next) = (Vec::new(), None, import.reprocesses);
+    while let Some(id) = next {
+        let before = Import::get(pool, id).await?;
+        if failed.is_none() && before.is_staged() {
+            let lines = sqlx::query_scalar("select line from source_rows where import_id = $1 and status = 'error'");
+            failed = Some(lines.bind(id).fetch_all(pool).await?.into_iter().map(i32::cast_unsigned).collect());
+        }
+        earlier.push(id);
+        next = before.reprocesses;
+    }
+    Ok((earlier, failed))
+}
+
+/// Holds the plan against the imports that it reprocesses, and those that read the same bytes with other settings.
+pub async fn refusal(
+    connection: &mut PgConnection,
+    plan: &Plan,
+    feed: &Feed,
+    sha256: &[u8; 32],
+    reprocessed: &[Uuid],
+) -> Result<Option<Refusal>> {
+    let earlier: Vec<Uuid> = sqlx::query_scalar(
+        "select id from imports where feed_id = $1 and sha256 = $2 and account_id = $3 and staged_through > 0
+           and (id = any ($4) or (undone_at is null and feed_settings <> $5))",
+    )
+    .bind(feed.id)
+    .bind(sha256)
+    .bind(feed.account_id)
+    .bind(reprocessed)
+    .bind(feed.reading_settings())
+    .fetch_all(&mut *connection)
+    .await?;
+    if earlier.is_empty() {
+        return Ok(None);
+    }
+    let taken = sqlx::query_as(
+        "select line, import_id from source_rows where import_id = any ($1) and movement_id is not null order by import_id desc",
+    );
+    let taken: HashMap<i32, Uuid> = taken.bind(earlier).fetch_all(connection).await?.into_iter().collect();
+    let new_rows = plan.rows.iter().filter(|row| matches!(row.fate, Fate::New { .. }));
+    let mut doubled = new_rows.filter_map(|row| {
+        let (line, reading) = plan.records.record(row.index as usize);
+        let import = taken.get(&line.cast_signed()).filter(|_| row.fate.status(&reading).0 != RowStatus::Duplicate)?;
+        let message = format!(
+            "this row is already in the books, and with the feed's present settings it would go in again as another \
+             movement; if it was misread before, undo the import {import} first"
+        );
+        Some(Refusal { code: "READING_CHANGED", line: Some(line), message })
+    });
+    Ok(doubled.next())
+}
