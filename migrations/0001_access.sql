@@ -40,8 +40,7 @@ create table api_keys (
 );
 
 create table sessions (
-    -- Its SHA-256.
-    sealed_token bytea primary key,
+    token_sha256 bytea primary key,
     key_id uuid not null references api_keys,
     organization_id bigint references organizations,
     expires_at timestamptz not null

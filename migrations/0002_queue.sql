@@ -92,7 +92,7 @@ select id, organization_id, kind, state, args, priority, created_at, run_at, sta
        worker, error, result, earlier_attempts, serial_key, run_id, step, feed, trace_id, requested_by, lane
 from finished_jobs;
 
-create table paused_kinds (kind text primary key, paused_at timestamptz not null default now());
+create table paused_kinds (kind text primary key);
 
 create table held_lanes (
     kind text,

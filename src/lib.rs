@@ -1,6 +1,6 @@
 //! Habilitalo turns bank statements into a double-entry ledger, through durable jobs on PostgreSQL.
 //!
-//! The modules form layers, and each uses only those listed after it. `docs/architecture.md` has the map.
+//! The modules form layers, and each uses only those below it. `docs/architecture.md` has the map.
 
 // Doors
 pub mod api;
@@ -17,17 +17,17 @@ pub mod ledger;
 pub mod pipelines;
 pub mod processes;
 
-// Pure cores
-pub mod bpmn;
-pub mod money;
-pub mod statements;
-
 // Platform
 pub mod access;
 pub mod db;
-pub mod declarations;
 pub mod outbound;
-pub mod page;
-pub mod problem;
 pub mod queue;
 pub mod secrets;
+
+// Cores
+pub mod bpmn;
+pub mod declarations;
+pub mod money;
+pub mod page;
+pub mod problem;
+pub mod statements;

@@ -117,9 +117,14 @@ pub async fn get(db: impl PgExecutor<'_>, id: OrganizationId) -> Result<Organiza
     Ok(sqlx::query_as("select * from organizations where id = $1").bind(id).fetch_one(db).await?)
 }
 
+/// Also the answer for one that the caller may not see.
+pub fn missing(name: &str) -> anyhow::Error {
+    not_found(format!("there is no organization `{name}`"))
+}
+
 pub async fn named(db: impl PgExecutor<'_>, name: &str) -> Result<Organization> {
     let found = sqlx::query_as("select * from organizations where name = $1").bind(name).fetch_optional(db).await?;
-    found.ok_or_else(|| not_found(format!("there is no organization `{name}`")))
+    found.ok_or_else(|| missing(name))
 }
 
 pub async fn list(

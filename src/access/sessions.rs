@@ -22,11 +22,11 @@ pub async fn open(db: impl PgExecutor<'_>, key: &ApiKey) -> Result<String> {
 /// The hash of the session's key.
 pub async fn key_of(db: impl PgExecutor<'_>, token: &str) -> Result<Option<[u8; 32]>> {
     let query = sqlx::query_scalar(
-        "select sha256 from api_keys where id = (select key_id from sessions where sealed_token = $1 and expires_at > now())",
+        "select sha256 from api_keys where id = (select key_id from sessions where token_sha256 = $1 and expires_at > now())",
     );
     Ok(query.bind(digest(token)).fetch_optional(db).await?)
 }
 
 pub async fn close(db: impl PgExecutor<'_>, token: &str) -> Result<()> {
-    Ok(sqlx::query("delete from sessions where sealed_token = $1").bind(digest(token)).execute(db).await.map(drop)?)
+    Ok(sqlx::query("delete from sessions where token_sha256 = $1").bind(digest(token)).execute(db).await.map(drop)?)
 }

@@ -21,7 +21,6 @@ use crate::{
     },
     feeds::{self, Authority, Feed},
     page::PageRequest,
-    problem::not_found,
     queue::Origin,
 };
 
@@ -92,7 +91,7 @@ impl Caller {
             found.ok_or_else(|| unauthorized("the key is unknown or revoked, or its organization is suspended"))?;
         let within_reach = chosen_id.filter(|&id| key.organization_id.is_none_or(|own| own == id));
         let scope = match chosen {
-            Some(name) => Some(within_reach.ok_or_else(|| not_found(format!("there is no organization `{name}`")))?),
+            Some(name) => Some(within_reach.ok_or_else(|| organizations::missing(&name))?),
             None => key.organization_id,
         };
         let trace_id = parts.extensions.get().map_or_else(Uuid::new_v4, |&TraceId(id)| id);

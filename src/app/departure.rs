@@ -27,7 +27,7 @@ async fn tables(connection: &mut PgConnection) -> Result<Vec<(String, Vec<String
     let tables = sqlx::query_as(
         "select c.oid::regclass::text,
                 array(select attname::text from pg_attribute where attrelid = c.oid
-                      and (attname like 'sealed%' or relname = 'api_keys' and attname = 'sha256'))
+                      and (attname like 'sealed%' or (relname, attname) in (('api_keys', 'sha256'), ('sessions', 'token_sha256'))))
          from pg_class c join pg_attribute a on a.attrelid = c.oid and attname = 'organization_id'
          where relkind = 'r' and relnamespace in (select relnamespace from pg_class where oid in ('organizations'::regclass, 'apalis.jobs'::regclass))
            and relowner = (select relowner from pg_class where oid = 'organizations'::regclass)

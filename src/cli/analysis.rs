@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::{
     Session,
-    attend::attend,
+    attend::{Steps, attend},
     output::{self, Tabular, row},
 };
 use crate::{
@@ -60,11 +60,8 @@ pub enum PatternsCommand {
 async fn caught_up(session: &Session) -> Result<Origin> {
     let origin = session.origin().await?;
     if analysis::is_due(session.pool(), origin.organization).await? {
-        attend(session, Some(origin.organization), async |attendance| {
-            let mut tx = session.pool().begin().await?;
-            let run = runs::start(&mut tx, &Pipeline::of_one("analysis", &Analyze::default())?, &origin).await?;
-            attendance.add(&mut tx, run).await?;
-            Ok(tx.commit().await?)
+        attend(session, Some(origin.organization), Steps::Untold, async |tx| {
+            Ok(vec![runs::start(tx, &Pipeline::of_one("analysis", &Analyze::default())?, &origin).await?])
         })
         .await?;
     }

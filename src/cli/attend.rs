@@ -35,22 +35,32 @@ const IDLE_LOOKS_TO_TELL: u32 = 120;
 const QUICKEST_POLL: Duration = Duration::from_millis(4);
 const SLOWEST_POLL: Duration = Duration::from_millis(100);
 
+/// Whether to say so as each step starts and ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Steps {
+    Told,
+    Untold,
+}
+
 /// The runs that this command waits for.
-pub struct Attendance<'a> {
+struct Attendance<'a> {
     session: &'a Session,
     worker: &'a Worker,
     own: Vec<Uuid>,
     /// Left by other commands. These are worked, but not waited for through a long pause.
     adopted: Vec<Uuid>,
-    /// Say so as each step starts and ends.
-    pub narrate: bool,
+    steps: Steps,
 }
 
 impl Attendance<'_> {
-    /// Called in the transaction that starts the run, so that no moment finds it with nobody answerable.
-    pub async fn add(&mut self, connection: &mut PgConnection, run: Uuid) -> Result<()> {
-        self.own.push(run);
-        runs::attend(connection, run, self.worker.id()).await
+    /// In one transaction, so that no moment finds a run with nobody answerable, and a Ctrl-C leaves all or none.
+    async fn start(&mut self, start: impl AsyncFnOnce(&mut PgConnection) -> Result<Vec<Uuid>>) -> Result<()> {
+        let mut tx = self.session.pool().begin().await?;
+        self.own = start(&mut tx).await?;
+        for &run in &self.own {
+            runs::attend(&mut tx, run, self.worker.id()).await?;
+        }
+        Ok(tx.commit().await?)
     }
 
     /// Answers the traces of the runs.
@@ -64,7 +74,9 @@ impl Attendance<'_> {
             let look = async {
                 let view = runs::get(pool, None, run).await?;
                 traces.insert(view.trace_id.parse()?);
-                for step in view.steps.iter().filter(|step| self.narrate && step.state != StepState::Waiting) {
+                for step in
+                    view.steps.iter().filter(|step| self.steps == Steps::Told && step.state != StepState::Waiting)
+                {
                     if narrated.insert((run, step.name.clone()), step.state) != Some(step.state) {
                         bar.suspend(|| tell(&format!("{:>9}  {} ({})", step.state.as_str(), step.name, step.job)));
                     }
@@ -119,7 +131,8 @@ pub async fn imports_of(session: &Session, runs: &[Uuid]) -> Result<Vec<ImportVi
 pub async fn attend(
     session: &Session,
     organization: Option<OrganizationId>,
-    start: impl AsyncFnOnce(&mut Attendance<'_>) -> Result<()>,
+    steps: Steps,
+    start: impl AsyncFnOnce(&mut PgConnection) -> Result<Vec<Uuid>>,
 ) -> Result<Vec<Uuid>> {
     let app = &session.app;
     app.queue.rescue_from_dead_processes().await?;
@@ -134,12 +147,12 @@ pub async fn attend(
     let options = WorkerOptions { lease: app.lease, only_for: Some(organizations) };
     // A command ends when it likes, and should not cut a process's call short.
     let worker = Worker::start(&app.queue, app.project.kinds.clone().without(processes::Call::KIND), options).await?;
-    let mut attendance = Attendance { session, worker: &worker, own: Vec::new(), adopted, narrate: false };
+    let mut attendance = Attendance { session, worker: &worker, own: Vec::new(), adopted, steps };
     let work = async {
         if !attendance.adopted.is_empty() {
             tell(&format!("Finishing {}.", output::count(attendance.adopted.len(), "interrupted run")));
         }
-        start(&mut attendance).await?;
+        attendance.start(start).await?;
         let traces = attendance.wait().await?;
         first_attempts(session, &traces).await.map(|()| traces)
     };
@@ -181,5 +194,5 @@ async fn first_attempts(session: &Session, traces: &[Uuid]) -> Result<()> {
 
 /// So that figures are never shown from half an import.
 pub async fn finish_interrupted(session: &Session) -> Result<()> {
-    attend(session, None, async |_| Ok(())).await.map(drop)
+    attend(session, None, Steps::Untold, async |_| Ok(Vec::new())).await.map(drop)
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Session,
-    attend::{attend, finish_interrupted},
+    attend::{Steps, attend, finish_interrupted},
     import,
     output::{self, Tabular, moment, or_blank, row},
 };
@@ -108,12 +108,9 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         }
         Command::Reprocess { name } => {
             let feed = session.feed(&name).await?;
-            let runs = attend(session, Some(feed.organization_id), async |attendance| {
-                let mut tx = session.pool().begin().await?;
-                for submitted in submit::reprocess_feed(&mut tx, &Origin::new(feed.organization_id), &feed).await? {
-                    attendance.add(&mut tx, submitted.run_id).await?;
-                }
-                Ok(tx.commit().await?)
+            let runs = attend(session, Some(feed.organization_id), Steps::Untold, async |tx| {
+                let submitted = submit::reprocess_feed(tx, &Origin::new(feed.organization_id), &feed).await?;
+                Ok(submitted.iter().map(|submitted| submitted.run_id).collect())
             });
             import::report(session, &runs.await?).await
         }

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::{
     FAILED, Session,
-    attend::{attend, imports_of},
+    attend::{Steps, attend, imports_of},
     jobs,
     output::{self, Tabular, count, or_blank, row, tell},
     reconcile,
@@ -47,14 +47,12 @@ pub async fn run(session: &Session, Args { files, feed, dry_run, options }: Args
         return show_previews(session, &feed, &files, options).await;
     }
     let origin = Origin::new(feed.organization_id);
-    let runs = attend(session, Some(feed.organization_id), async |attendance| {
-        // One transaction, so that a Ctrl-C leaves all of the files queued or none.
-        let mut tx = session.pool().begin().await?;
+    let runs = attend(session, Some(feed.organization_id), Steps::Untold, async |tx| {
+        let mut runs = Vec::new();
         for file in &files {
-            let submitted = submit(&mut tx, &origin, &feed, &Source::read(file)?, options).await?;
-            attendance.add(&mut tx, submitted.run_id).await?;
+            runs.push(submit(tx, &origin, &feed, &Source::read(file)?, options).await?.run_id);
         }
-        Ok(tx.commit().await?)
+        Ok(runs)
     });
     report(session, &runs.await?).await
 }

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::{
     Session,
-    attend::{attend, finish_interrupted},
+    attend::{Steps, attend, finish_interrupted},
     import,
     output::{self, Tabular, moment, or_blank, row},
 };
@@ -79,9 +79,9 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             finish_interrupted(session).await?;
             let origin =
                 super::session::by_this_user(imports::view(pool, session.reach().await?, id).await?.organization_id);
-            let mut tx = pool.begin().await?;
-            let undone = voiding::undo(&mut tx, &session.app.project.connectors, &origin, id).await?;
-            tx.commit().await?;
+            let undone = session
+                .change(async |tx| voiding::undo(tx, &session.app.project.connectors, &origin, id).await)
+                .await?;
             let (voided, kept) = (output::count(undone.voided, "movement"), undone.kept);
             session
                 .output
@@ -89,11 +89,8 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         }
         Command::Reprocess { id } => {
             let organization = imports::view(pool, session.reach().await?, id).await?.organization_id;
-            let runs = attend(session, Some(organization), async |attendance| {
-                let mut tx = pool.begin().await?;
-                let submitted = submit::reprocess(&mut tx, &Origin::new(organization), id).await?;
-                attendance.add(&mut tx, submitted.run_id).await?;
-                Ok(tx.commit().await?)
+            let runs = attend(session, Some(organization), Steps::Untold, async |tx| {
+                Ok(vec![submit::reprocess(tx, &Origin::new(organization), id).await?.run_id])
             });
             import::report(session, &runs.await?).await
         }

@@ -114,9 +114,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         }
         Command::Retry(chosen) => {
             let selection = chosen.selection(session).await?;
-            let mut tx = pool.begin().await?;
-            let retried = session.app.queue.retry(&mut tx, &selection).await?;
-            tx.commit().await?;
+            let retried = session.change(async |tx| session.app.queue.retry(tx, &selection).await).await?;
             output.result(&json!({ "retried": retried }), || match retried {
                 0 => "No job to retry.".into(),
                 _ => format!("Queued {} again, for a worker (`habilitalo worker`).", count(retried, "job")),
@@ -124,9 +122,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         }
         Command::Cancel(chosen) => {
             let selection = chosen.selection(session).await?;
-            let mut tx = pool.begin().await?;
-            let cancelled = session.app.queue.cancel(&mut tx, &selection).await?;
-            tx.commit().await?;
+            let cancelled = session.change(async |tx| session.app.queue.cancel(tx, &selection).await).await?;
             output.result(&json!({ "cancelled": cancelled }), || format!("Cancelled {}.", count(cancelled, "job")))
         }
         Command::Enqueue { kind, args, run_at, delay, priority, key, unique_key } => {

@@ -78,10 +78,8 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             session.output.result(&json!({ "file": path }), || format!("Wrote {}.", path.display()))
         }
         Command::Erase { name, confirm } => {
-            let (organization, mut tx) =
-                (organizations::named(session.pool(), &name).await?, session.pool().begin().await?);
-            departure::erase(&mut tx, organization.id, &confirm).await?;
-            tx.commit().await?;
+            let organization = organizations::named(session.pool(), &name).await?;
+            session.change(async |tx| departure::erase(tx, organization.id, &confirm).await).await?;
             let advice = if organization.declared {
                 " Take it out of pipelines.yaml, or it will be made again, empty."
             } else {

@@ -25,25 +25,7 @@ pub enum Command {
     /// The rules in force, in their order
     List,
     /// Add a rule after the organization's others
-    Add {
-        /// The category that it sets
-        #[arg(long)]
-        account: Option<AccountName>,
-        #[arg(long, value_name = "NAME")]
-        set_counterparty: Option<String>,
-        #[arg(long, value_name = "REGEX")]
-        description: Option<String>,
-        #[arg(long, value_name = "REGEX")]
-        counterparty: Option<String>,
-        #[arg(long)]
-        min_amount: Option<Decimal>,
-        #[arg(long)]
-        max_amount: Option<Decimal>,
-        #[arg(long)]
-        direction: Option<Direction>,
-        #[arg(long)]
-        feed: Option<String>,
-    },
+    Add(NewRule),
     /// Remove a rule that is not declared, by its number in the list
     Remove { number: NonZeroUsize },
     /// Show what `rules run` would change
@@ -52,39 +34,46 @@ pub enum Command {
     Run(Days),
 }
 
+#[derive(clap::Args)]
+pub struct NewRule {
+    /// The category that it sets
+    #[arg(long)]
+    account: Option<AccountName>,
+    #[arg(long, value_name = "NAME")]
+    set_counterparty: Option<String>,
+    #[arg(long, value_name = "REGEX")]
+    description: Option<String>,
+    #[arg(long, value_name = "REGEX")]
+    counterparty: Option<String>,
+    #[arg(long)]
+    min_amount: Option<Decimal>,
+    #[arg(long)]
+    max_amount: Option<Decimal>,
+    #[arg(long)]
+    direction: Option<Direction>,
+    #[arg(long)]
+    feed: Option<String>,
+}
+
+impl From<NewRule> for Rule {
+    fn from(new: NewRule) -> Self {
+        let NewRule { description, counterparty, min_amount, max_amount, direction, feed, .. } = new;
+        let r#match =
+            Conditions { description, counterparty, min_amount, max_amount, direction, feed, ..Conditions::default() };
+        Self { r#match, account: new.account, counterparty: new.set_counterparty }
+    }
+}
+
 pub async fn run(session: &Session, command: Command) -> Result<()> {
     let (pool, organization) = (session.pool(), session.organization().await?.id);
     let edit = async |change: Box<dyn FnOnce(Vec<Rule>) -> Result<Vec<Rule>>>| {
-        let mut tx = pool.begin().await?;
-        let lists = rules::edit(&mut tx, organization, change).await?;
-        tx.commit().await?;
+        let lists = session.change(async |tx| rules::edit(tx, organization, change).await).await?;
         tell("It holds from now on. For the past, see `habilitalo rules preview` and `rules run`.");
         show(session, &lists)
     };
     match command {
         Command::List => show(session, &rules::lists(pool, organization).await?),
-        Command::Add {
-            account,
-            set_counterparty,
-            description,
-            counterparty,
-            min_amount,
-            max_amount,
-            direction,
-            feed,
-        } => {
-            let r#match = Conditions {
-                description,
-                counterparty,
-                min_amount,
-                max_amount,
-                direction,
-                feed,
-                ..Conditions::default()
-            };
-            edit(Box::new(|list| Ok([list, vec![Rule { r#match, account, counterparty: set_counterparty }]].concat())))
-                .await
-        }
+        Command::Add(new) => edit(Box::new(|list| Ok([list, vec![new.into()]].concat()))).await,
         Command::Remove { number } => {
             let remove = move |mut list: Vec<Rule>| match number.get() <= list.len() {
                 true => Ok((list.remove(number.get() - 1), list).1),

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{
     FAILED, Session,
-    attend::{attend, imports_of},
+    attend::{Steps, attend, imports_of},
     import, jobs,
     output::{self, count},
     reconcile,
@@ -36,12 +36,8 @@ pub async fn run(session: &Session, pipeline: &str) -> Result<()> {
 
 pub async fn to_its_end(session: &Session, pipeline: &pipelines::Pipeline) -> Result<()> {
     let (pool, organization) = (session.pool(), session.organization().await?.id);
-    let ids = attend(session, Some(organization), async |attendance| {
-        attendance.narrate = true;
-        let mut tx = pool.begin().await?;
-        let run = runs::start(&mut tx, pipeline, &Origin::new(organization)).await?;
-        attendance.add(&mut tx, run).await?;
-        Ok(tx.commit().await?)
+    let ids = attend(session, Some(organization), Steps::Told, async |tx| {
+        Ok(vec![runs::start(tx, pipeline, &Origin::new(organization)).await?])
     })
     .await?;
     let ran = Ran {

@@ -84,9 +84,9 @@ pub async fn run_schedules(session: &Session, command: SchedulesCommand) -> Resu
     match command {
         SchedulesCommand::List => session.output.table(&schedules::list(session.pool(), reach).await?),
         SchedulesCommand::Backfill { name, from, to } => {
-            let mut tx = session.pool().begin().await?;
-            let runs = schedules::backfill(&mut tx, &name, reach, [from, to], "command line").await?;
-            tx.commit().await?;
+            let runs = session
+                .change(async |tx| schedules::backfill(tx, &name, reach, [from, to], "command line").await)
+                .await?;
             session
                 .output
                 .result(&json!({ "runs": runs }), || format!("Queued {} for the workers.", count(runs, "run")))

@@ -76,24 +76,26 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         }
         Command::Replay { endpoint, replay } => {
             let endpoint = find(session, &endpoint).await?;
-            let mut tx = pool.begin().await?;
-            let events = deliveries::replay(
-                &session.app.queue,
-                &mut tx,
-                &Origin::new(endpoint.organization_id),
-                &endpoint,
-                &replay,
-            )
-            .await?;
-            tx.commit().await?;
+            let events = session
+                .change(async |tx| {
+                    deliveries::replay(
+                        &session.app.queue,
+                        tx,
+                        &Origin::new(endpoint.organization_id),
+                        &endpoint,
+                        &replay,
+                    )
+                    .await
+                })
+                .await?;
             output
                 .result(&json!({ "events": events }), || format!("Queued {} for the workers.", count(events, "event")))
         }
         Command::Ping { endpoint } => {
             let endpoint = find(session, &endpoint).await?;
-            let mut tx = pool.begin().await?;
-            let id = deliveries::ping(&mut tx, &Origin::new(endpoint.organization_id), &endpoint).await?;
-            tx.commit().await?;
+            let id = session
+                .change(async |tx| deliveries::ping(tx, &Origin::new(endpoint.organization_id), &endpoint).await)
+                .await?;
             output.result(&json!({ "deliveryId": id }), || format!("Queued for the workers: habilitalo jobs show {id}"))
         }
         Command::Disable { ref endpoint } | Command::Enable { ref endpoint } => {
@@ -106,7 +108,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
                 }
             }
             let endpoint = endpoints::get(&mut *connection, None, id).await?;
-            output.result(&endpoint, || output::table(std::slice::from_ref(&endpoint)))
+            output.table_of_one(&endpoint)
         }
     }
 }

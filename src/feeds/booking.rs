@@ -10,7 +10,8 @@ use uuid::Uuid;
 
 use super::{
     Feed,
-    categories::{CategorySource, Classifier},
+    books::Books,
+    categories::CategorySource,
     events::{MovementCreated, MovementUpdated},
     rules::{self, Subject},
     transfers,
@@ -58,7 +59,7 @@ pub(super) use unposted_columns;
 /// One that cannot be posted keeps the reason, and does not stop the rest.
 pub async fn book(
     connection: &mut PgConnection,
-    books: &mut Classifier<'_>,
+    books: &mut Books<'_>,
     feed: &Feed,
     source_type: &str,
     movements: &[Unposted],
@@ -127,6 +128,19 @@ pub async fn book(
                      from unnest($1::uuid[], $2::int[]) as batch (id, count) where imports.id = batch.id";
     sqlx::query(statement).bind(imports).bind(counts).execute(&mut *connection).await?;
     transfers::pair_new(connection, books, feed, movements).await
+}
+
+/// The same for one movement that has no entry, by its id.
+pub async fn book_one(
+    connection: &mut PgConnection,
+    books: &mut Books<'_>,
+    feed: &Feed,
+    source_type: &str,
+    id: Uuid,
+) -> Result<()> {
+    let unposted = sqlx::query_as(concat!("select ", unposted_columns!(), " from movements m where id = $1"));
+    let unposted = unposted.bind(id).fetch_all(&mut *connection).await?;
+    book(connection, books, feed, source_type, &unposted).await
 }
 
 impl Unposted {

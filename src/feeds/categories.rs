@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::{
     booking::Unposted,
-    changes,
+    books::Books,
     events::{MovementCreated, MovementUpdated},
     movements::{self, MovementView},
     rules::{self, RuleSet},
@@ -17,12 +17,7 @@ use super::{
 };
 use crate::{
     db::text_enum,
-    events::{Cause, Publication},
-    ledger::{
-        BalancedLines, Journal, NewEntry,
-        accounts::{AccountName, Chart},
-        manual::check_text,
-    },
+    ledger::{BalancedLines, NewEntry, accounts::AccountName, manual::check_text},
     problem::{conflict, invalid},
     queue::Origin,
 };
@@ -92,39 +87,7 @@ impl Booked {
     }
 }
 
-/// Holds the journal's lock, and the events of what is done under it.
-pub(super) struct Classifier<'a> {
-    pub journal: Journal,
-    pub origin: &'a Origin,
-    /// For the cause that [`Classifier::publish_as`] is given.
-    pub events: Publication,
-    /// Of reclassifications, by feed and connector.
-    updates: indexmap::IndexMap<(String, String), Publication>,
-    pub chart: Chart,
-    changed_from: Option<NaiveDate>,
-    /// Off while an import has more batches to post.
-    pub analyzes: bool,
-}
-
-impl<'a> Classifier<'a> {
-    pub async fn lock(connection: &mut PgConnection, origin: &'a Origin) -> Result<Self> {
-        let (journal, chart) = (Journal::lock(connection, origin.organization).await?, Chart::of(origin.organization));
-        Ok(Self {
-            journal,
-            origin,
-            events: Publication::default(),
-            updates: indexmap::IndexMap::new(),
-            chart,
-            changed_from: None,
-            analyzes: true,
-        })
-    }
-
-    /// Movements of these days must be analyzed again.
-    pub fn touch(&mut self, days: impl IntoIterator<Item = NaiveDate>) {
-        self.changed_from = days.into_iter().chain(self.changed_from).min();
-    }
-
+impl Books<'_> {
     /// Answers why, for each choice that could not be made.
     pub async fn reclassify(
         &mut self,
@@ -194,25 +157,6 @@ impl<'a> Classifier<'a> {
             self.reclassify(connection, choices.map(|(choice, booked)| (booked, choice)).collect()).await?;
         objections.into_iter().next().map_or(Ok(()), |objection| Err(conflict("RULE_CONFLICT", objection)))
     }
-
-    pub async fn publish(self, connection: &mut PgConnection) -> Result<()> {
-        let cause = Cause::of(self.origin);
-        self.publish_as(connection, cause).await
-    }
-
-    pub async fn publish_as(self, connection: &mut PgConnection, cause: Cause<'_>) -> Result<()> {
-        self.events.publish(connection, cause).await?;
-        for ((feed, connector), events) in self.updates {
-            events.publish(connection, Cause { feed: Some(&feed), connector: Some(&connector), ..cause }).await?;
-        }
-        if let Some(since) = self.changed_from {
-            changes::record(connection, self.origin, since).await?;
-            if self.analyzes {
-                changes::queue_analysis(connection, self.origin).await?;
-            }
-        }
-        Ok(())
-    }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -231,16 +175,16 @@ pub async fn categorize(
     id: Uuid,
     wanted: Categorization,
 ) -> Result<MovementView> {
-    let mut classifier = Classifier::lock(connection, origin).await?;
+    let mut books = Books::lock(connection, origin).await?;
     movements::get(connection, origin.organization, id).await?;
     wanted.counterparty.iter().try_for_each(|text| check_text("counterparty", text))?;
     ensure!(
         wanted.account.is_some() || wanted.counterparty.is_none(),
         invalid("INVALID_CATEGORY", "give the account too")
     );
-    transfers::part(connection, &mut classifier, &[id]).await?;
+    transfers::part(connection, &mut books, &[id]).await?;
     if let Some((account, booked)) = wanted.account.zip(Booked::load(connection, &[id]).await?.pop()) {
-        let category = classifier.chart.open(connection, &account).await?.id;
+        let category = books.chart.open(connection, &account).await?.id;
         let is_filled = transfers::own_accounts(&mut *connection, origin.organization).await?.contains(&category);
         let message =
             format!("a feed fills {account}, and brings the far side itself; use {TRANSIT_ACCOUNT}, or pair the two");
@@ -250,12 +194,12 @@ pub async fn categorize(
             source: Some(CategorySource::Manual),
             party: wanted.counterparty.or(booked.party.clone()),
         };
-        if let Some(objection) = classifier.reclassify(connection, vec![(booked, choice)]).await?.pop() {
+        if let Some(objection) = books.reclassify(connection, vec![(booked, choice)]).await?.pop() {
             return Err(invalid("INVALID_CATEGORY", objection));
         }
     } else {
-        classifier.release(connection, &[id]).await?;
+        books.release(connection, &[id]).await?;
     }
-    classifier.publish(connection).await?;
+    books.publish(connection).await?;
     movements::get(connection, origin.organization, id).await
 }

@@ -5,9 +5,9 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::{
-    Feed,
-    booking::{self, unposted_columns},
-    categories::{Booked, Classifier},
+    Feed, booking,
+    books::Books,
+    categories::Booked,
     events::MovementUpdated,
     fate::{Change, Fate},
     identity::{self, Hasher},
@@ -21,7 +21,7 @@ use crate::{
 
 /// The account is locked too.
 pub struct Corrector<'a> {
-    pub books: Classifier<'a>,
+    pub books: Books<'a>,
     pub feed: &'a Feed,
     pub source_type: &'a str,
 }
@@ -84,12 +84,7 @@ impl Corrector<'_> {
                 self.books.touch([booked.movement.date]);
                 self.books.events.add(&MovementUpdated { now: booked.announcement() })
             }
-            Some(_) => {
-                let unposted =
-                    sqlx::query_as(concat!("select ", unposted_columns!(), " from movements m where id = $1"));
-                let unposted = unposted.bind(id).fetch_all(&mut *connection).await?;
-                booking::book(connection, &mut self.books, self.feed, self.source_type, &unposted).await
-            }
+            Some(_) => booking::book_one(connection, &mut self.books, self.feed, self.source_type, id).await,
         }
     }
 

@@ -1,6 +1,7 @@
 //! Stored feeds.
 
 use anyhow::Result;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use sqlx::{FromRow, PgConnection, PgExecutor};
 use uuid::Uuid;
@@ -13,7 +14,8 @@ use crate::{
     ledger::accounts::AccountName,
     money::Currency,
     problem::not_found,
-    queue::Origin,
+    queue::{Origin, Placement},
+    secrets::Vault,
     statements::{AccountKind, Mapping},
 };
 
@@ -83,8 +85,24 @@ impl Feed {
         self.config.get(INBOX_KEY)?.as_str()
     }
 
-    pub(super) fn purpose(&self, of_what: &str) -> String {
-        purpose(self.organization_id, &self.name, of_what)
+    pub(super) fn seal(&self, vault: &Vault, of_what: &str, value: &impl Serialize) -> Result<Vec<u8>> {
+        vault.seal(&purpose(self.organization_id, &self.name, of_what), &serde_json::to_vec(value)?)
+    }
+
+    pub(super) fn unseal<T: DeserializeOwned>(
+        &self,
+        vault: &Vault,
+        of_what: &str,
+        sealed: Option<&[u8]>,
+    ) -> Result<Option<T>> {
+        let Some(sealed) = sealed else { return Ok(None) };
+        let json = vault.open(&purpose(self.organization_id, &self.name, of_what), sealed)?;
+        Ok(Some(serde_json::from_slice(&json)?))
+    }
+
+    /// A feed's pulls run one at a time.
+    pub(super) fn pull_placement(name: &str) -> Placement {
+        Placement { key: Some(format!("pull {name}")), feed: Some(name.to_owned()), lane: None }
     }
 
     pub(super) fn cause<'a>(&'a self, origin: &'a Origin) -> Cause<'a> {

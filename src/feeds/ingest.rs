@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use super::{
     BATCH_ROWS, Feed, Post,
-    categories::Classifier,
+    books::Books,
     corrections::Corrector,
     events::ImportRefused,
     fate::Fate,
@@ -79,8 +79,7 @@ impl Job for Ingest {
         loop {
             let mut tx = db::begin_bulk(pool).await?;
             // The journal's lock comes before the account's, and is taken only if it is needed.
-            let books =
-                if plan.has_corrections() { Some(Classifier::lock(&mut tx, &attempt.origin).await?) } else { None };
+            let books = if plan.has_corrections() { Some(Books::lock(&mut tx, &attempt.origin).await?) } else { None };
             let revision = feed.lock_account(&mut tx).await?;
             if planned_for.replace(revision + 1) != Some(revision) {
                 if Import::get(&mut *tx, import.id).await?.undone_at.is_some() {

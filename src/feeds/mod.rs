@@ -4,6 +4,7 @@
 
 pub mod attention;
 mod booking;
+mod books;
 pub mod categories;
 pub mod changes;
 mod corrections;

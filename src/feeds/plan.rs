@@ -61,7 +61,7 @@ pub async fn read(
 }
 
 /// The row's movement, if the bank has confirmed it.
-pub fn booked<'a>(records: &'a dyn Records, row: &PlannedRow) -> Option<Movement<'a>> {
+pub fn confirmed<'a>(records: &'a dyn Records, row: &PlannedRow) -> Option<Movement<'a>> {
     match records.record(row.index as usize).1 {
         Reading::Movement(movement) if !movement.pending => Some(movement),
         _ => None,
@@ -83,9 +83,12 @@ impl Plan {
         };
         let mut rows: Vec<PlannedRow> = (0..records.count()).map(row).collect();
         rows.sort_unstable_by_key(|row| (row.date, row.index));
-        let is_booked = |row: &&PlannedRow| booked(&*records, row).is_some();
-        let days =
-            rows.iter().find(is_booked).zip(rows.iter().rfind(is_booked)).map(|(first, last)| first.date..=last.date);
+        let is_confirmed = |row: &&PlannedRow| confirmed(&*records, row).is_some();
+        let days = rows
+            .iter()
+            .find(is_confirmed)
+            .zip(rows.iter().rfind(is_confirmed))
+            .map(|(first, last)| first.date..=last.date);
         Self { records, rows, days, first_import: Uuid::now_v7() }
     }
 
@@ -128,7 +131,7 @@ impl Plan {
     fn source_ids(&self) -> Vec<&str> {
         let named = |row: &PlannedRow| match self.records.aside(row.index as usize) {
             Some(Aside::Withdrawal { source_id, .. }) => Some(source_id),
-            _ => booked(&*self.records, row)?.source_id,
+            _ => confirmed(&*self.records, row)?.source_id,
         };
         self.rows.iter().filter_map(named).collect()
     }
@@ -171,7 +174,7 @@ impl Plan {
             let date = day[0].date;
             let (mut unnamed, mut incoming) = (Vec::new(), Vec::new());
             for row in day {
-                let Some(movement @ Movement { amount, balance, .. }) = booked(records, row) else { continue };
+                let Some(movement @ Movement { amount, balance, .. }) = confirmed(records, row) else { continue };
                 let source_id = deciding_id(records, &movement);
                 let first = source_id.and_then(|source_id| named.get(source_id));
                 if let Some(first) = first.filter(|_| !records.corrects()) {
@@ -209,7 +212,7 @@ impl Plan {
         let known_amounts: HashSet<Decimal> = unmatched.iter().map(|one| one.amount).collect();
         let is_open = |row: &PlannedRow| !unmatched.is_empty() && matches!(row.fate, Fate::New { twin: None, .. });
         let open = self.rows.iter().enumerate().filter(|(_, row)| is_open(row));
-        let open = open.filter_map(|(position, row)| Some((position, booked(records, row)?.amount)));
+        let open = open.filter_map(|(position, row)| Some((position, confirmed(records, row)?.amount)));
         let (positions, amounts): (Vec<usize>, HashSet<Decimal>) =
             open.filter(|(_, amount)| known_amounts.contains(amount)).unzip();
         (positions, unmatched.into_iter().filter(|one| amounts.contains(&one.amount)).map(|one| one.id).collect())
@@ -223,11 +226,11 @@ impl Plan {
         days: &RangeInclusive<NaiveDate>,
     ) -> Self {
         let records = &*self.records;
-        let steps = self.rows.iter().map(|row| booked(records, row).and_then(|it| step(it.amount, it.balance)));
+        let steps = self.rows.iter().map(|row| confirmed(records, row).and_then(|it| step(it.amount, it.balance)));
         let joints = Joints::of(&steps.collect::<Vec<_>>(), known);
         let facts = |position: &usize| {
             let row = &self.rows[*position];
-            let mut facts = Facts::of(row.date, &booked(records, row)?);
+            let mut facts = Facts::of(row.date, &confirmed(records, row)?);
             facts.follows_the_books = joints.after.contains(position);
             facts.leads_to_the_books = joints.before.contains(position);
             Some(facts)
@@ -246,7 +249,9 @@ impl Plan {
         let records = &*self.records;
         let mut firsts: HashMap<&str, (Uuid, bool, Movement<'_>)> = HashMap::new();
         for row in self.rows.iter_mut().take_while(|_| records.ids_decide()) {
-            let Some(movement @ Movement { source_id: Some(source_id), .. }) = booked(records, row) else { continue };
+            let Some(movement @ Movement { source_id: Some(source_id), .. }) = confirmed(records, row) else {
+                continue;
+            };
             if let Some(id) = row.fate.movement() {
                 firsts.insert(source_id, (id, row.fate.status(&Reading::Skipped("")).0 == RowStatus::Review, movement));
             } else if matches!(row.fate, Fate::NoMovement) {

@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::{
     BATCH_ROWS,
     booking::{self, Unposted, unposted_columns},
-    categories::Classifier,
+    books::Books,
     imports::Import,
     opening,
 };
@@ -40,7 +40,7 @@ impl Job for Post {
     async fn run(self, attempt: &Attempt, connectors: &Registry) -> Result<Outcome> {
         loop {
             let mut tx = db::begin_bulk(attempt.pool()).await?;
-            let mut books = Classifier::lock(&mut tx, &attempt.origin).await?;
+            let mut books = Books::lock(&mut tx, &attempt.origin).await?;
             let import = Import::get(&mut *tx, self.import).await?;
             let end = self.through.min(import.posted_through + BATCH_ROWS as i32);
             // A source with no rows may still state a balance.

@@ -10,12 +10,7 @@ use sqlx::{FromRow, PgConnection, PgExecutor};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{
-    booking::{self, unposted_columns},
-    categories::Classifier,
-    imports::Import,
-    opening,
-};
+use super::{booking, books::Books, imports::Import, opening};
 use crate::{
     access::OrganizationId,
     connectors::Registry,
@@ -103,7 +98,7 @@ pub async fn answer(
     id: Uuid,
     answer: Answer,
 ) -> Result<Review> {
-    let mut books = Classifier::lock(connection, origin).await?;
+    let mut books = Books::lock(connection, origin).await?;
     let import: Uuid = sqlx::query_scalar("select import_id from movements where id = $1")
         .bind(id)
         .fetch_one(&mut *connection)
@@ -143,9 +138,7 @@ pub async fn answer(
     .execute(&mut *connection)
     .await?;
     if answer == Answer::Different {
-        let unposted = sqlx::query_as(concat!("select ", unposted_columns!(), " from movements m where id = $1"));
-        let unposted = unposted.bind(id).fetch_all(&mut *connection).await?;
-        booking::book(connection, &mut books, &feed, import.source_type(connectors)?, &unposted).await?;
+        booking::book_one(connection, &mut books, &feed, import.source_type(connectors)?, id).await?;
         opening::settle(connection, &mut books.journal, &feed, &mut books.events).await?;
         books.publish_as(connection, import.cause(origin, &feed)).await?;
     }

@@ -17,7 +17,7 @@ use super::{
         exact::{Known, next_sequences},
         seam::{self, Neighbour, Row},
     },
-    plan::{Plan, booked, deciding_id},
+    plan::{Plan, confirmed, deciding_id},
 };
 use crate::db::OrderedIds;
 
@@ -92,7 +92,8 @@ impl Seams {
             let day = plan.rows.iter_mut().filter(|row| row.date == date);
             let (mut fates, rows): (Vec<&mut Fate>, Vec<Row<'_>>) = day
                 .filter_map(|row| {
-                    let movement = booked(records, row).filter(|movement| deciding_id(records, movement).is_none())?;
+                    let movement =
+                        confirmed(records, row).filter(|movement| deciding_id(records, movement).is_none())?;
                     let taken_for = row.fate.movement();
                     Some((&mut row.fate, Row { movement, taken_for }))
                 })
@@ -134,7 +135,7 @@ fn repeated_references(plan: &Plan, neighbours: &[Neighbour]) -> Vec<String> {
     if counts.is_empty() {
         return Vec::new();
     }
-    for movement in plan.rows.iter().filter_map(|row| booked(&*plan.records, row)) {
+    for movement in plan.rows.iter().filter_map(|row| confirmed(&*plan.records, row)) {
         let source_id = movement.source_id.filter(|&id| Some(id) != movement.reference);
         for reference in movement.reference.into_iter().chain(source_id) {
             if let Some(count) = counts.get_mut(reference) {

@@ -9,7 +9,8 @@ use uuid::Uuid;
 
 use super::{
     BATCH_ROWS,
-    categories::{self, Booked, Classifier},
+    books::Books,
+    categories::{self, Booked},
     events::MovementVoided,
     feed,
     imports::{self, Import, ImportState},
@@ -32,7 +33,7 @@ use crate::{
 /// Voids what these movements have in the journal, with their reclassifications, and ends their transfers.
 pub(super) async fn unbook(
     connection: &mut PgConnection,
-    books: &mut Classifier<'_>,
+    books: &mut Books<'_>,
     ids: &[Uuid],
     reason: &str,
 ) -> Result<()> {
@@ -54,12 +55,7 @@ pub(super) async fn unbook(
 }
 
 /// Answers how many had been announced.
-async fn withdraw(
-    connection: &mut PgConnection,
-    books: &mut Classifier<'_>,
-    ids: &[Uuid],
-    reason: &str,
-) -> Result<usize> {
+async fn withdraw(connection: &mut PgConnection, books: &mut Books<'_>, ids: &[Uuid], reason: &str) -> Result<usize> {
     let mut booked = Booked::load(connection, ids).await?;
     booked.retain(|one| one.entry_number.is_some() || one.movement.announced);
     booked.iter().try_for_each(|one| books.events.add(&MovementVoided { was: one.announcement(), reason }))?;
@@ -69,7 +65,7 @@ async fn withdraw(
 /// Their identities are freed, with those of their other wordings. The account must be locked.
 pub(super) async fn void_movements(
     connection: &mut PgConnection,
-    books: &mut Classifier<'_>,
+    books: &mut Books<'_>,
     ids: &[Uuid],
     reason: &str,
 ) -> Result<usize> {
@@ -82,7 +78,7 @@ pub(super) async fn void_movements(
 
 /// A movement whose entry is voided is dismissed: it keeps its identity, so no later import brings it back.
 pub async fn void_entry(connection: &mut PgConnection, origin: &Origin, key: EntryKey, reason: &str) -> Result<Entry> {
-    let mut books = Classifier::lock(connection, origin).await?;
+    let mut books = Books::lock(connection, origin).await?;
     let entry = entries::get(connection, origin.organization, key).await?;
     manual::check_text("reason", reason)?;
     ensure!(entry.void.is_none(), conflict("ALREADY_VOIDED", "the entry is voided already"));
@@ -127,7 +123,7 @@ pub struct Undone {
 /// An import is undone together with its reprocessings.
 pub async fn undo(connection: &mut PgConnection, connectors: &Registry, origin: &Origin, id: Uuid) -> Result<Undone> {
     db::go_bulk(connection).await?;
-    let mut books = Classifier::lock(connection, origin).await?;
+    let mut books = Books::lock(connection, origin).await?;
     let import = Import::get(&mut *connection, id).await?;
     let feed = import.feed(&mut *connection).await?;
     feed.lock_account(connection).await?;

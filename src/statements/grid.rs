@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{MAX_FILE_BYTES, Refusal};
 
 pub const MAX_ROW_BYTES: usize = 64 << 10;
-pub const MAX_COLUMNS: usize = 1024;
+const MAX_COLUMNS: usize = 1024;
 const MAX_ROWS: usize = 5_000_000;
 pub const MAX_CELLS: usize = 50_000_000;
 pub const MAX_TEXT_BYTES: usize = 2 * MAX_FILE_BYTES;

@@ -1,6 +1,9 @@
 use chrono::NaiveDate;
 
-use super::{feeds::RunStarted, prelude::*};
+use super::{
+    prelude::*,
+    replies::{RunStarted, start_run},
+};
 use crate::{
     access::organizations,
     analysis::{
@@ -10,7 +13,7 @@ use crate::{
         settings::{self, Settings},
     },
     feeds::changes,
-    pipelines::{Pipeline, runs},
+    pipelines::Pipeline,
 };
 
 pub fn routes() -> Routes {
@@ -27,9 +30,8 @@ pub fn routes() -> Routes {
 /// Analyze what has changed, or with `full` everything (member)
 #[utoipa::path(post, path = "/api/v1/analysis/run", request_body = Analyze, responses((status = 202, body = RunStarted)))]
 async fn run_analysis(caller: Member, JsonBody(pass, write): JsonBody<Analyze>) -> ApiResult {
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let run_id = runs::start(&mut tx, &Pipeline::of_one("analysis", &pass)?, &origin).await?;
-    tx.reply(StatusCode::ACCEPTED, RunStarted { run_id }).await
+    let (origin, tx) = write.begin_in_organization(&caller).await?;
+    start_run(tx, &Pipeline::of_one("analysis", &pass)?, &origin).await
 }
 
 /// The settings of the analysis

@@ -1,6 +1,9 @@
 use chrono::NaiveDate;
 
-use super::prelude::*;
+use super::{
+    prelude::*,
+    replies::{RunStarted, start_run},
+};
 use crate::{
     feeds::{
         categories::{self, Categorization},
@@ -12,7 +15,7 @@ use crate::{
         transfers::queue::{self, Transfer, TransferState},
     },
     ledger::reports::Days,
-    pipelines::{Pipeline, runs},
+    pipelines::Pipeline,
 };
 
 pub fn routes() -> Routes {
@@ -68,11 +71,10 @@ async fn preview_rules(
 }
 
 /// Run the rules over the past (member)
-#[utoipa::path(post, path = "/api/v1/rules/run", request_body = Days, responses((status = 202, body = super::feeds::RunStarted)))]
+#[utoipa::path(post, path = "/api/v1/rules/run", request_body = Days, responses((status = 202, body = RunStarted)))]
 async fn run_rules(caller: Member, JsonBody(days, write): JsonBody<Days>) -> ApiResult {
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let run_id = runs::start(&mut tx, &Pipeline::of_one("rules", &RunRules(days))?, &origin).await?;
-    tx.reply(StatusCode::ACCEPTED, super::feeds::RunStarted { run_id }).await
+    let (origin, tx) = write.begin_in_organization(&caller).await?;
+    start_run(tx, &Pipeline::of_one("rules", &RunRules(days))?, &origin).await
 }
 
 /// One posted movement

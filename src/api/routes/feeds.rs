@@ -1,6 +1,9 @@
 use axum::response::IntoResponse;
 
-use super::prelude::*;
+use super::{
+    prelude::*,
+    replies::{File, RunStarted, start_run},
+};
 use crate::{
     api::body::{RawJson, Upload},
     connectors::{ReadOptions, manual::EntryInput},
@@ -13,7 +16,7 @@ use crate::{
         results::IngestResult,
         submit::{self, Submitted},
     },
-    pipelines::{Pipeline, runs},
+    pipelines::Pipeline,
 };
 
 pub fn routes() -> Routes {
@@ -97,11 +100,6 @@ struct UploadOptions {
 }
 
 #[derive(ToSchema)]
-#[schema(value_type = String, format = Binary)]
-#[expect(dead_code, reason = "it only describes a body")]
-pub struct File(Vec<u8>);
-
-#[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes a body")]
 struct FileForm {
     file: File,
@@ -153,21 +151,13 @@ async fn submit_entries(caller: Member, Path(name): Path<Name>, RawJson(entries,
     tx.reply(StatusCode::OK, Entered { result, submitted }).await
 }
 
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RunStarted {
-    pub run_id: Uuid,
-}
-
 /// Pull the feed now (member)
 #[utoipa::path(post, path = "/api/v1/feeds/{name}/sync", params(("name" = String, Path)), responses((status = 202, body = RunStarted)))]
 async fn sync_feed(caller: Member, Path(name): Path<Name>, JsonBody(_, write): NoBody) -> ApiResult {
     let feed = caller.feed(&name).await?;
     feed.pullable()?;
     let pipeline = Pipeline::of_one("sync", &feeds::Sync { feed: Some(name), since: None })?;
-    let mut tx = write.begin(&caller).await?;
-    let run_id = runs::start(&mut tx, &pipeline, &caller.origin_in(feed.organization_id)).await?;
-    tx.reply(StatusCode::ACCEPTED, RunStarted { run_id }).await
+    start_run(write.begin(&caller).await?, &pipeline, &caller.origin_in(feed.organization_id)).await
 }
 
 /// Put the feed's failed rows through again, from the stored sources (member)

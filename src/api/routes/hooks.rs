@@ -5,7 +5,7 @@ use axum::{
 };
 use chrono::Utc;
 
-use super::{instances::created_or_repeated, prelude::*};
+use super::{prelude::*, replies::created_or_repeated};
 use crate::{
     api::{Api, body::Unauthenticated, trace::TraceId},
     connectors::signature::Incoming,

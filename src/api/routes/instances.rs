@@ -1,9 +1,6 @@
-use axum::response::IntoResponse;
-
-use super::prelude::*;
+use super::{prelude::*, replies::created_or_repeated};
 use crate::{
     access::idempotency,
-    api::write::{Answer, reply_of},
     bpmn::Variables,
     processes::{
         Remark,
@@ -25,14 +22,6 @@ pub fn routes() -> Routes {
         .routes(routes!(list_tasks))
         .routes(routes!(get_task))
         .routes(routes!(complete_task))
-}
-
-pub(super) fn created_or_repeated(started: Started) -> ApiResult {
-    let answer = match started.repeats_same {
-        None => Answer::First(reply_of(StatusCode::CREATED, started)?),
-        Some(_) => Answer::Replayed(reply_of(StatusCode::OK, started)?),
-    };
-    Ok(answer.into_response())
 }
 
 /// Start the current version of a process (member)

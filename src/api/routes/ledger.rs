@@ -1,9 +1,8 @@
-use axum::{body::Body, http::header::CONTENT_TYPE, response::IntoResponse};
 use chrono::NaiveDate;
 
-use super::prelude::*;
+use super::{prelude::*, replies::downloaded};
 use crate::{
-    db::{self, Download},
+    db,
     feeds::reconciliation::{self, Reconciliation, Standing},
     ledger::{
         accounts::{self, Account, AccountName},
@@ -29,16 +28,6 @@ pub fn routes() -> Routes {
         .routes(routes!(reopen_period))
         .routes(routes!(export_journal))
         .routes(routes!(download_export))
-}
-
-/// An error before the first chunk is a problem document. A later one breaks the connection, so no part passes for the whole.
-pub async fn downloaded(mut download: Download, content_type: &'static str) -> ApiResult {
-    let first = download.next().await?;
-    let chunks = futures_util::stream::try_unfold((first, download), async |(chunk, mut download)| match chunk {
-        Some(chunk) => download.next().await.map(|next| Some((chunk, (next, download)))),
-        None => Ok(None),
-    });
-    Ok(([(CONTENT_TYPE, content_type)], Body::from_stream(chunks)).into_response())
 }
 
 /// The chart of accounts

@@ -15,6 +15,7 @@ mod keys;
 mod ledger;
 mod organizations;
 mod pipelines;
+mod replies;
 mod reviews;
 mod system;
 mod webhooks;

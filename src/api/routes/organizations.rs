@@ -1,10 +1,12 @@
-use super::prelude::*;
+use super::{
+    prelude::*,
+    replies::{File, downloaded},
+};
 use crate::{
     access::{Organization, organizations},
     app::{OrganizationDeclaration, departure},
     declarations::{Fault, Name},
     feeds::Authority,
-    problem::not_found,
 };
 
 pub fn routes() -> Routes {
@@ -27,7 +29,7 @@ async fn list_organizations(caller: Viewer, Listing(_, page): Listing) -> ApiRes
 #[utoipa::path(get, path = "/api/v1/organizations/{name}", params(("name" = String, Path)), responses((status = 200, body = Organization)))]
 async fn get_organization(caller: Viewer, Path(name): Path<Name>) -> ApiResult<Json<Organization>> {
     if caller.key.organization.as_ref().is_some_and(|own| **own != *name) {
-        return Err(not_found(format!("there is no organization `{name}`")).into());
+        return Err(organizations::missing(&name).into());
     }
     Ok(Json(organizations::named(caller.pool(), &name).await?))
 }
@@ -70,14 +72,11 @@ async fn resume_organization(caller: Service, Path(name): Path<Name>, body: NoBo
 /// All its data, with its source files and no secrets, as a zip file (service)
 #[utoipa::path(
     get, path = "/api/v1/organizations/{name}/export", params(("name" = String, Path)),
-    responses((status = 200, body = super::feeds::File, content_type = "application/zip"))
+    responses((status = 200, body = File, content_type = "application/zip"))
 )]
 async fn export_organization(caller: Service, Path(name): Path<Name>) -> ApiResult {
-    super::ledger::downloaded(
-        departure::export(caller.pool(), organizations::named(caller.pool(), &name).await?),
-        "application/zip",
-    )
-    .await
+    downloaded(departure::export(caller.pool(), organizations::named(caller.pool(), &name).await?), "application/zip")
+        .await
 }
 
 #[derive(Deserialize, ToSchema)]

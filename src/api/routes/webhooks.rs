@@ -9,7 +9,7 @@ use crate::{
         endpoints::{self, Endpoint},
     },
     outbound::Reach,
-    problem::{invalid, not_found},
+    problem::invalid,
     queue::JobState,
     secrets::Secret,
 };
@@ -56,7 +56,7 @@ async fn list_endpoints(caller: Viewer, Listing(whose, page): Listing<Whose>) ->
     if let Some(name) = whose.organization_id {
         let named = organizations::named(caller.pool(), &name).await?.id;
         if scope.replace(named).is_some_and(|own| own != named) {
-            return Err(not_found(format!("there is no organization `{name}`")).into());
+            return Err(organizations::missing(&name).into());
         }
     }
     Ok(Json(endpoints::list(caller.pool(), scope, &page).await?))

@@ -74,7 +74,7 @@ impl Job for Link {
     type Needs = Gateway;
 
     fn placement(&self) -> Placement {
-        Placement { key: Some(format!("pull {}", self.feed)), feed: Some(self.feed.clone()), lane: None }
+        Feed::pull_placement(&self.feed)
     }
 
     async fn run(self, attempt: &Attempt, gateway: &Gateway) -> Result<Outcome> {

@@ -61,9 +61,8 @@ pub(super) struct Remote<'a> {
 impl Gateway {
     /// The feed's own, with those of its shared set.
     pub(super) fn credentials(&self, feed: &Feed) -> Result<(Endpoint, Credentials)> {
-        let own =
-            feed.sealed_credentials.as_ref().map(|sealed| self.vault.open(&feed.purpose(""), sealed)).transpose()?;
-        let mut credentials: Credentials = own.map_or(Ok(Credentials::new()), |own| serde_json::from_slice(&own))?;
+        let mut credentials: Credentials =
+            feed.unseal(&self.vault, "", feed.sealed_credentials.as_deref())?.unwrap_or_default();
         let Some(name) = &feed.shared_credentials else {
             return Ok((decode(&feed.config).map_err(|fault| fault.into_problem("INVALID_FEED"))?, credentials));
         };

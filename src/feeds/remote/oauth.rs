@@ -47,8 +47,7 @@ impl<'a> Tokens<'a> {
     pub fn load(remote: &Remote<'_>, feed: &'a Feed, declared: &'a Oauth2) -> Result<Self> {
         let vault = &remote.gateway.vault;
         let fingerprint = vault.fingerprint(&serde_json::to_vec(&(remote.base.as_str(), &remote.credentials))?);
-        let opened = feed.sealed_token.as_ref().map(|sealed| vault.open(&feed.purpose(PURPOSE), sealed)).transpose()?;
-        let stored = opened.map(|json| serde_json::from_slice::<Stored>(&json)).transpose()?;
+        let stored: Option<Stored> = feed.unseal(vault, PURPOSE, feed.sealed_token.as_deref())?;
         Ok(Self { feed, declared, fingerprint, stored: stored.filter(|stored| stored.fingerprint == fingerprint) })
     }
 
@@ -70,7 +69,7 @@ impl<'a> Tokens<'a> {
             refresh: issued.refresh_token.or(refresh),
         });
         // Whatever becomes of the job: the old refresh token may be dead already.
-        let sealed = remote.gateway.vault.seal(&self.feed.purpose(PURPOSE), &serde_json::to_vec(stored)?)?;
+        let sealed = self.feed.seal(&remote.gateway.vault, PURPOSE, stored)?;
         sqlx::query("update feeds set sealed_token = $2 where id = $1")
             .bind(self.feed.id)
             .bind(sealed)

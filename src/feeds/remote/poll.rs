@@ -64,7 +64,7 @@ impl Job for Poll {
     type Needs = Gateway;
 
     fn placement(&self) -> Placement {
-        Placement { key: Some(format!("pull {}", self.feed)), feed: Some(self.feed.clone()), lane: None }
+        Feed::pull_placement(&self.feed)
     }
 
     async fn run(self, attempt: &Attempt, gateway: &Gateway) -> Result<Outcome> {
@@ -82,9 +82,7 @@ impl<'a> Walk<'a> {
             polled.ok_or_else(|| invalid("NOT_PULLABLE", "the feed's connector is no longer polled"))?;
         let settings = serde_json::to_vec(&(&feed.connector, remote.base.as_str(), &feed.config, &remote.credentials))?;
         let fingerprint = gateway.vault.fingerprint(&settings);
-        let opened =
-            feed.sealed_cursor.as_ref().map(|sealed| gateway.vault.open(&feed.purpose(PURPOSE), sealed)).transpose()?;
-        let cursor = opened.map(|json| serde_json::from_slice::<Cursor>(&json)).transpose()?;
+        let cursor: Option<Cursor> = feed.unseal(&gateway.vault, PURPOSE, feed.sealed_cursor.as_deref())?;
         let mut cursor = cursor
             .filter(|cursor| cursor.fingerprint == fingerprint)
             .unwrap_or(Cursor { fingerprint, ..Cursor::default() });
@@ -221,7 +219,7 @@ impl<'a> Walk<'a> {
             )
             .await?;
         }
-        let sealed = self.remote.gateway.vault.seal(&self.feed.purpose(PURPOSE), &serde_json::to_vec(&self.cursor)?)?;
+        let sealed = self.feed.seal(&self.remote.gateway.vault, PURPOSE, &self.cursor)?;
         sqlx::query("update feeds set sealed_cursor = $2 where id = $1")
             .bind(self.feed.id)
             .bind(sealed)

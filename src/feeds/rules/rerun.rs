@@ -15,7 +15,8 @@ use crate::{
     db,
     feeds::{
         BATCH_ROWS,
-        categories::{Booked, Choice, Classifier},
+        books::Books,
+        categories::{Booked, Choice},
         transfers,
     },
     ledger::reports::Days,
@@ -138,18 +139,18 @@ impl Job for RunRules {
             (Scan::start(attempt.pool(), attempt.origin.organization, self.0).await?, 0, None);
         loop {
             let mut tx = db::begin_bulk(attempt.pool()).await?;
-            let mut classifier = Classifier::lock(&mut tx, &attempt.origin).await?;
+            let mut books = Books::lock(&mut tx, &attempt.origin).await?;
             let rules = super::in_force(&mut *tx, attempt.origin.organization).await?;
             let Some(changes) = scan.next(&mut tx, &rules).await? else {
                 attempt.report(&json!({ "changed": changed }))?;
                 return attempt.commit(tx, refused.map_or(Outcome::Done, Outcome::Fail)).await;
             };
             changed += changes.len();
-            let objections = classifier.reclassify(&mut tx, changes).await?;
+            let objections = books.reclassify(&mut tx, changes).await?;
             changed -= objections.len();
             refused =
                 refused.or(objections.first().map(|objection| format!("a rule could not be applied: {objection}")));
-            classifier.publish(&mut tx).await?;
+            books.publish(&mut tx).await?;
             attempt.checkpoint(tx).await?;
         }
     }

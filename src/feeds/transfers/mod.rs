@@ -13,7 +13,8 @@ use uuid::Uuid;
 use super::{
     Feed,
     booking::Unposted,
-    categories::{Booked, CategorySource, Choice, Classifier},
+    books::Books,
+    categories::{Booked, CategorySource, Choice},
     matching::reworded::near_days,
 };
 use crate::{access::OrganizationId, db::OrderedIds, ledger::accounts::AccountName, problem::conflict};
@@ -33,7 +34,7 @@ pub(super) async fn own_accounts(db: impl PgExecutor<'_>, organization: Organiza
 /// Looks in the other accounts for the far sides of movements that were just posted.
 pub(super) async fn pair_new(
     connection: &mut PgConnection,
-    books: &mut Classifier<'_>,
+    books: &mut Books<'_>,
     feed: &Feed,
     movements: &[Unposted],
 ) -> Result<()> {
@@ -76,7 +77,7 @@ async fn unpaired(connection: &mut PgConnection, ids: &[Uuid]) -> Result<Vec<Sid
     Ok(sides.bind(ids).bind(TRANSIT_ACCOUNT).fetch_all(connection).await?)
 }
 
-async fn record(connection: &mut PgConnection, books: &mut Classifier<'_>, pairs: &[Pair]) -> Result<()> {
+async fn record(connection: &mut PgConnection, books: &mut Books<'_>, pairs: &[Pair]) -> Result<()> {
     let (paired, mut ids) = (pairs.iter().filter(|pair| pair.reason.is_some()), OrderedIds::new());
     let sides: Vec<Uuid> = paired.flat_map(|pair| [pair.out, pair.into]).collect();
     sqlx::query(
@@ -109,7 +110,7 @@ async fn record(connection: &mut PgConnection, books: &mut Classifier<'_>, pairs
 }
 
 /// Ends the pairs and suggestions that these movements are in. A far side goes back to the rules.
-pub(super) async fn part(connection: &mut PgConnection, books: &mut Classifier<'_>, ids: &[Uuid]) -> Result<()> {
+pub(super) async fn part(connection: &mut PgConnection, books: &mut Books<'_>, ids: &[Uuid]) -> Result<()> {
     let far_sides = sqlx::query_scalar(
         "with parted as (delete from transfers where state <> 'rejected' and (out_id = any ($1) or in_id = any ($1)) returning *)
          select unnest(array[out_id, in_id]) from parted where state = 'paired' except select unnest($1::uuid[])",

@@ -12,7 +12,7 @@ use super::{evidence::Pair, part, record};
 use crate::{
     access::OrganizationId,
     db::text_enum,
-    feeds::{categories::Classifier, movements},
+    feeds::{books::Books, movements},
     page::{Page, PageRequest},
     problem::{invalid, not_found},
     queue::Origin,
@@ -82,7 +82,7 @@ pub async fn get(db: impl PgExecutor<'_>, organization: OrganizationId, id: Uuid
 
 /// Pairs two movements, in either order, whatever their dates and words. They leave any pair that they were in.
 pub async fn pair(connection: &mut PgConnection, origin: &Origin, [a, b]: [Uuid; 2]) -> Result<Transfer> {
-    let mut books = Classifier::lock(connection, origin).await?;
+    let mut books = Books::lock(connection, origin).await?;
     let mut sides = [
         movements::get(connection, origin.organization, a).await?,
         movements::get(connection, origin.organization, b).await?,
@@ -113,7 +113,7 @@ pub async fn confirm(connection: &mut PgConnection, origin: &Origin, id: Uuid) -
 
 /// The two are never paired or suggested again.
 pub async fn reject(connection: &mut PgConnection, origin: &Origin, id: Uuid) -> Result<Transfer> {
-    let mut books = Classifier::lock(connection, origin).await?;
+    let mut books = Books::lock(connection, origin).await?;
     let Transfer { state, from, to, .. } = get(&mut *connection, origin.organization, id).await?;
     let reject = sqlx::query("update transfers set state = 'rejected', reason = null, decided_by = $2 where id = $1");
     reject.bind(id).bind(&origin.user).execute(&mut *connection).await?;

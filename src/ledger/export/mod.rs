@@ -96,7 +96,7 @@ impl Export {
     }
 }
 
-/// Its file is kept in the database for 30 days, so that it can be had whichever worker made it.
+/// Its file is kept in the database for at least 30 days, so that it can be had whichever worker made it.
 impl Job for Export {
     const KIND: &str = "ledger.export";
     const PUBLIC: bool = true;
