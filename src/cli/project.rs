@@ -24,11 +24,10 @@ pub fn init(folder: &Path, output: Output) -> Result<()> {
     let files = starter::write(folder)?;
     output.result(&json!({ "files": files }), || {
         format!(
-            "Wrote pipelines.yaml and {} in {}.\n\n\
+            "Wrote pipelines.yaml, with sample statements and processes, in {}.\n\n\
              Try them:              habilitalo run demo\n\
              Or import your own:    habilitalo feeds add mine --currency CLP\n\
              {:23}habilitalo import cartola.xlsx --feed mine",
-            count(files.len() - 1, "sample statement"),
             folder.canonicalize().unwrap_or_default().display(),
             "",
         )

@@ -67,7 +67,8 @@ pub const INVARIANTS: [Invariant; 6] = [
         violations: "select format('%s in %s', (select name from accounts where id = account_id), to_char(date, 'YYYY-MM')) from (
                         select *, 1 as sign from account_days union all select *, -1 from account_months) both_ways
                      where organization_id = $1 group by account_id, currency, to_char(date, 'YYYY-MM')
-                     having (sum(debits * sign), sum(credits * sign), sum(voided_debits * sign), sum(voided_credits * sign)) <> (0, 0, 0, 0)",
+                     having (sum(debits * sign), sum(credits * sign), sum(voided_debits * sign), sum(voided_credits * sign),
+                             sum(posted * sign)) <> (0, 0, 0, 0, 0)",
     },
 ];
 
