@@ -120,7 +120,6 @@ create table process_tasks (
     groups text[] not null,
     -- The initiator, if the task needs four eyes.
     barred_user text,
-    different_from text[] not null,
     due_at timestamptz,
     priority integer,
     form_key text,

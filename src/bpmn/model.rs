@@ -175,6 +175,22 @@ pub struct Each {
     pub until: Option<Template>,
 }
 
+impl Call {
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        let (members, json) = match &self.body {
+            Body::None => (&[][..], None),
+            Body::Members(members) => (&members[..], None),
+            Body::Json(json) => (&[][..], Some(json)),
+        };
+        members.iter().chain(&self.outputs).map(|(_, template)| template).chain(json).chain([&self.path])
+    }
+
+    /// Whether it computes this output from the variable's own value, as a running total is.
+    pub fn accumulates(&self, name: &str) -> bool {
+        self.outputs.iter().any(|(output, template)| output == name && name != "response" && template.reads(name))
+    }
+}
+
 impl Process {
     pub fn index_of(&self, id: &str) -> Option<NodeIndex> {
         self.by_id.get(id).copied()
@@ -182,6 +198,10 @@ impl Process {
 
     pub fn node(&self, id: &str) -> Option<&Node> {
         self.index_of(id).map(|index| &self.nodes[index])
+    }
+
+    pub fn task(&self, id: &str) -> Option<&Task> {
+        if let Kind::Task(task) = &self.node(id)?.kind { Some(task) } else { None }
     }
 
     /// Those of the process itself.

@@ -55,14 +55,17 @@ const ALLOWED: &[Allowed] = &[
         &[
             ACTIVITY,
             ASYNC,
-            "implementation x:assignee x:candidateUsers x:candidateGroups x:dueDate x:formKey x:priority \
+            "implementation x:assignee x:candidateUsers x:candidateGroups x:dueDate x:formKey x:priority x:category \
              x:taskCompleterVariableName x:formFieldValidation h:fourEyes h:differentFrom",
         ],
         &[ENDS, DATA, LOOPS, "humanPerformer potentialOwner x:formProperty x:task-candidates-type"],
     ),
     allow(
         "startEvent",
-        &[ASYNC, "isInterrupting parallelMultiple x:initiator x:formFieldValidation h:backfill h:businessKey"],
+        &[
+            ASYNC,
+            "isInterrupting parallelMultiple x:initiator x:formKey x:formFieldValidation h:backfill h:businessKey",
+        ],
         &[ENDS, DATA, "timerEventDefinition messageEventDefinition x:work-form-field-validation"],
     ),
     allow("endEvent", &[ASYNC], &[ENDS, DATA, "errorEventDefinition terminateEventDefinition"]),
@@ -101,11 +104,11 @@ const ALLOWED: &[Allowed] = &[
         &[],
     ),
     allow("x:field", &["stringValue expression"], &["x:string x:expression"]),
-    allow("x:formProperty", &["type required"], &["x:value"]),
+    allow("x:formProperty", &["type required readable writable"], &["x:value"]),
 ];
 
 /// Attributes of which one value is implemented.
-const ONLY_VALUES: [(&str, &str); 9] = [
+const ONLY_VALUES: [(&str, &str); 11] = [
     ("startQuantity", "1"),
     ("completionQuantity", "1"),
     ("isForCompensation", "false"),
@@ -114,6 +117,8 @@ const ONLY_VALUES: [(&str, &str); 9] = [
     ("parallelMultiple", "false"),
     ("eventGatewayType", "Exclusive"),
     ("behavior", "All"),
+    ("readable", "true"),
+    ("writable", "true"),
     ("implementation", "##unspecified"),
 ];
 
@@ -128,7 +133,13 @@ const CODE_ATTRIBUTES: &str = "class expression delegateExpression type resource
 /// Flowable reads these by their local name alone, so another namespace must not hide them.
 const DIALECT_EXTENSIONS: &str = "field failedJobRetryTimeCycle formProperty";
 /// With a wrong prefix, each of these would drop a control in silence.
-const CONTROLS: &str = "fourEyes differentFrom assignee candidateUsers candidateGroups";
+const CONTROLS: [(&str, &str); 5] = [
+    ("fourEyes", OURS),
+    ("differentFrom", OURS),
+    ("assignee", DIALECT[0]),
+    ("candidateUsers", DIALECT[0]),
+    ("candidateGroups", DIALECT[0]),
+];
 
 fn lists(lists: &[&str], word: &str) -> bool {
     lists.iter().flat_map(|list| list.split_ascii_whitespace()).any(|listed| listed == word)
@@ -142,6 +153,25 @@ fn spelling(namespace: Option<&str>, name: &str, own: Option<&str>) -> Option<St
         Some(ZEEBE) => Some(format!("zeebe:{name}")),
         Some(namespace) if DIALECT.contains(&namespace) => Some(format!("x:{name}")),
         _ => None,
+    }
+}
+
+/// The same for names that differ only in letter case and punctuation.
+fn letters(name: &str) -> String {
+    name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
+
+/// What is written in a namespace that only resembles an engine's would be taken for a tool's metadata.
+fn check_namespace(element: Element<'_>, namespace: Option<&str>, name: &str, report: &Report) {
+    let Some(namespace) = namespace.filter(|&one| one != OURS && one != BPMN && !DIALECT.contains(&one)) else {
+        return;
+    };
+    let gist = |namespace: &str| letters(namespace).replace("https", "http").replace("www", "");
+    let written = gist(namespace);
+    let meant = DIALECT.into_iter().find(|meant| gist(meant) == written);
+    if let Some(meant) = meant.or(written.contains("habilitalo").then_some(OURS)) {
+        let message = format!("`{name}` belongs to the namespace {meant}, and not to {namespace}");
+        report.refuse(element, Rule::Unsupported, message);
     }
 }
 
@@ -165,6 +195,12 @@ fn visit(element: Element<'_>, parent: Option<&Allowed>, report: &Report) {
     let is_bpmn = element.tag_name().namespace() == Some(BPMN) && !is_extension;
     if lists(&[if is_bpmn { CODE_ELEMENTS } else { CODE_EXTENSIONS }], name) {
         return report.refuse(element, Rule::NoCode, format!("`{name}` runs code or reaches outside the model"));
+    }
+    check_namespace(element, element.tag_name().namespace(), name, report);
+    let extended = holder.filter(|_| is_extension).and_then(|list| list.parent_element());
+    if name == "value" && extended.is_some_and(|one| xml::name(one) == "dataObject") && !xml::text(element).is_empty() {
+        let message = "`flowable:value` is not supported in `dataObject`, which is only drawn and sets no variable";
+        return report.refuse(element, Rule::Unsupported, message);
     }
     let is_of_engine = spelled.as_ref().is_some_and(|spelled| spelled.contains(':'));
     let matters =
@@ -209,22 +245,25 @@ fn check_attributes(element: Element<'_>, allowed: Option<&Allowed>, report: &Re
             None if name == "structureRef" => holder == "itemDefinition" && value.contains('.'),
             None => name == "operationRef" || allowed.is_some() && (name, value) == ("implementation", "##WebService"),
         };
+        check_namespace(element, attribute.namespace(), name, report);
+        let control = CONTROLS.iter().find(|(control, namespace)| {
+            holder == "userTask" && attribute.namespace() != Some(*namespace) && letters(control) == letters(name)
+        });
         let only = ONLY_VALUES.iter().find(|(listed, only)| *listed == word && *only != value);
-        let (rule, message) = match allowed {
+        let (rule, message) = match (allowed, control) {
             _ if runs_code => (Rule::NoCode, format!("`{word}` on `{holder}` runs code or defeats a control")),
-            None => continue,
-            Some(allowed) if is_listed(allowed) => match only {
+            (None, _) => continue,
+            (Some(allowed), _) if is_listed(allowed) => match only {
                 Some((_, only)) => {
                     (Rule::Unsupported, format!("`{word}=\"{value}\"` is not supported, only \"{only}\""))
                 }
                 None => continue,
             },
-            Some(_) if lists(&[CONTROLS], name) && holder == "userTask" => {
-                let namespace = if name.starts_with(['f', 'd']) { OURS } else { DIALECT[0] };
-                (Rule::Unsupported, format!("`{name}` belongs to the namespace {namespace}"))
+            (_, Some((control, namespace))) => {
+                (Rule::Unsupported, format!("`{control}` belongs to the namespace {namespace}"))
             }
-            Some(_) if spelled.is_none() || value.is_empty() => continue,
-            Some(_) => (Rule::Unsupported, format!("`{word}` is not supported on `{holder}`")),
+            _ if spelled.is_none() || value.is_empty() => continue,
+            _ => (Rule::Unsupported, format!("`{word}` is not supported on `{holder}`")),
         };
         report.refuse(element, rule, message);
     }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 type Moment = DateTime<Utc>;
 
 const LAST_YEAR: i32 = 9999;
+const SHORTEST_MONTH_DAYS: i64 = 28;
 const SHORTEST_CYCLE: TimeDelta = TimeDelta::seconds(1);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,10 +112,7 @@ impl Cycle {
             Rhythm::Every { period, anchor } => {
                 period.times_after(period.count_through(*anchor, moment, zone), *anchor, zone)?
             }
-            Rhythm::Cron(text) => {
-                let from = moment.trunc_subsecs(0).with_timezone(&zone);
-                quartz(text).ok()?.find_next_occurrence(&from, false).ok()?.to_utc()
-            }
+            Rhythm::Cron(text) => next_by_cron(text, moment, zone)?,
         };
         let is_wanted = self.firings_left != Some(0) && self.until.is_none_or(|until| due <= until);
         is_wanted.then_some(Alarm { due, cycle: Some(self) })
@@ -181,20 +179,38 @@ fn date(text: &str, zone: Tz) -> Result<Moment, String> {
         let to_the_minute = || NaiveDateTime::parse_from_str(text, "%Y-%m-%dT%H:%M").ok();
         text.parse().ok().or_else(to_the_minute).or_else(|| Some(text.parse::<NaiveDate>().ok()?.into()))
     };
-    let moment = text.parse().ok().or_else(|| in_zone(local()?, zone));
+    let to_the_minute = || Some(DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M%#z").ok()?.to_utc());
+    let moment = text.parse().ok().or_else(to_the_minute).or_else(|| in_zone(local()?, zone));
     moment
         .filter(|moment: &Moment| (1970..=LAST_YEAR).contains(&moment.year()))
         .ok_or_else(|| format!("`{text}` is not a date such as 2027-03-01T09:00:00-03:00"))
 }
 
-fn quartz(text: &str) -> Result<croner::Cron, String> {
+fn next_by_cron(text: &str, moment: Moment, zone: Tz) -> Option<Moment> {
+    let ((cron, early), from) = (quartz(text).ok()?, moment.trunc_subsecs(0).with_timezone(&zone));
+    if early.is_zero() {
+        return Some(cron.find_next_occurrence(&from, false).ok()?.to_utc());
+    }
+    let next = |wall_clock: &Moment| cron.find_next_occurrence(wall_clock, false).ok();
+    let on_last_days = std::iter::successors(next(&(from.naive_local() + early).and_utc()), next);
+    on_last_days.filter_map(|time| in_zone(time.naive_utc() - early, zone)).find(|&due| due > moment)
+}
+
+/// croner has no `L-2`, so that is answered as `L`, with how much earlier it fires.
+fn quartz(text: &str) -> Result<(croner::Cron, TimeDelta), String> {
+    let mut fields: Vec<&str> = text.split_whitespace().collect();
+    let days_early = fields.get(3).and_then(|day| day.strip_prefix("L-")?.parse().ok());
+    let early = days_early.filter(|days| (0..SHORTEST_MONTH_DAYS).contains(days)).map(TimeDelta::days);
+    if early.is_some() {
+        fields[3] = "L";
+    }
     let parser = CronParser::builder().seconds(Seconds::Required).alternative_weekdays(true).sloppy_ranges(true);
-    let parsed = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(text);
+    let parsed = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(&fields.join(" "));
     let advice = format!("`{text}` is neither a cycle such as R3/PT10H nor a Quartz cron such as `0 30 7 ? * MON-FRI`");
     // A Unix cron with seconds would be read with its weekdays off by one.
-    match text.split_whitespace().collect::<Vec<_>>()[..] {
+    match fields[..] {
         [_, _, _, day, _, weekday, ..] if (day == "?") != (weekday == "?") => {
-            parsed.map_err(|error| format!("{advice}. {error}"))
+            parsed.map(|cron| (cron, early.unwrap_or_default())).map_err(|error| format!("{advice}. {error}"))
         }
         _ => Err(format!("{advice}, with `?` in one of its two fields for days")),
     }
@@ -223,6 +239,9 @@ mod tests {
         let cases = [
             (Date, "2027-03-01T09:00:00-06:00", "03-01T15:00"),
             (Date, "2027-03-01T09:00", "03-01T12:00"),
+            (Date, "2027-03-01T09:00Z", "03-01T09:00"),
+            (Date, "2027-03-01T09:00-06:00", "03-01T15:00"),
+            (Cycle, "0 0 9 L-2 * ?", "01-29T12:00 02-26T12:00 03-29T12:00 04-28T13:00"),
             (Date, "2027-03-01", "03-01T03:00"),
             (Date, "2027-09-05", "09-05T04:00"),
             (Duration, "P1DT12H", "01-03T00:00"),

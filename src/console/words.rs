@@ -151,6 +151,7 @@ const CODES: &[(&str, &str, &str)] = &[
     ("EXPRESSION", "An expression failed", "Falló una expresión"),
     ("NO_FLOW", "No flow can be taken", "No se puede tomar ningún flujo"),
     ("STRANDED", "A join can never open", "Una unión no se abrirá nunca"),
+    ("BARRED", "Nobody may complete the task", "Nadie puede completar la tarea"),
     ("STEP_BUDGET", "Too many steps without a wait", "Demasiados pasos sin una espera"),
 ];
 

@@ -1,6 +1,7 @@
 //! The one HTTP client. It calls only permitted addresses, follows no redirect, and bounds time and reply size.
 
 mod addresses;
+mod blot;
 
 use std::{
     error::Error,
@@ -189,8 +190,7 @@ impl Reply {
 
     /// A server may echo what it was sent, so `secrets` are blotted out.
     pub fn text_without<'a>(&self, secrets: impl IntoIterator<Item = &'a str>) -> String {
-        let secrets = secrets.into_iter().filter(|secret| !secret.is_empty());
-        secrets.fold(String::from_utf8_lossy(&self.body).into_owned(), |text, secret| text.replace(secret, "[secret]"))
+        blot::blot(&String::from_utf8_lossy(&self.body), secrets)
     }
 
     /// The start of the body, fit to store.

@@ -157,7 +157,7 @@ impl Changes {
                         "id": Uuid::now_v7(), "organization_id": identity.organization_id, "instance_id": identity.id,
                         "token": token, "element": element, "name": assignment.name, "state": "open", "users": assignment.users,
                         "groups": assignment.groups, "barred_user": identity.initiator.as_ref().filter(|_| task.four_eyes),
-                        "different_from": task.different_from, "due_at": assignment.due, "priority": assignment.priority,
+                        "due_at": assignment.due, "priority": assignment.priority,
                         "form_key": assignment.form_key, "created_at": self.now,
                     }));
                     continue;

@@ -159,6 +159,7 @@ pub async fn get(db: impl PgExecutor<'_>, organization: Option<OrganizationId>, 
     let row = row.ok_or_else(|| not_found(format!("there is no process instance {id}")))?;
     let Snapshot { state, jobs, .. } = row.try_get::<&str, _>("snapshot")?.try_into()?;
     let (mut tokens, mut incidents) = (Vec::new(), Vec::new());
+    let variables = state.latest_variables().map(|(name, value)| (name.clone(), value.clone())).collect();
     for (id, token) in state.tokens {
         let (element, job_id) = (token.element, jobs.get(&id).copied());
         let (waits_for, due, message) = match token.phase {
@@ -174,7 +175,7 @@ pub async fn get(db: impl PgExecutor<'_>, organization: Option<OrganizationId>, 
         incidents.extend(token.incident.map(|incident| IncidentView { element: element.clone(), incident, job_id }));
         tokens.push(TokenView { element, waits_for, since: token.since, due, message, job_id });
     }
-    Ok(Instance { summary: InstanceSummary::from_row(&row)?, variables: state.variables, tokens, incidents })
+    Ok(Instance { summary: InstanceSummary::from_row(&row)?, variables, tokens, incidents })
 }
 
 /// `otherwise` is the code and the words for an instance that cannot take the stimulus.

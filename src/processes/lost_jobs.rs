@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::{
     Call, Timer,
     advance::{Mover, Push},
+    schedule,
     timer::Waiting,
 };
 use crate::{
@@ -29,6 +30,7 @@ fn is_lost(state: JobState) -> bool {
 
 pub fn on_jobs_changed<'a>(connection: &'a mut PgConnection, changes: &'a [Change]) -> BoxFuture<'a, Result<()>> {
     Box::pin(async move {
+        schedule::refuse_cancelling(connection, changes).await?;
         let lost = changes.iter().filter(|job| is_lost(job.state) && [Call::KIND, Timer::KIND].contains(&&*job.kind));
         let follower = |job: &Change| {
             NewJob::of(

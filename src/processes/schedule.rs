@@ -14,7 +14,8 @@ use super::{
 use crate::{
     access::organizations,
     bpmn::{Process, Variables, engine::Entrance, model::Trigger, timers::Alarm},
-    queue::{self, Attempt, Job, NewJob, Origin, Outcome, Placement, control, inspect::Selection},
+    problem::conflict,
+    queue::{self, Attempt, Change, Job, JobState, NewJob, Origin, Outcome, Placement, control, inspect::Selection},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -53,6 +54,26 @@ pub(super) async fn clear_timers(connection: &mut PgConnection, definition: Uuid
     let timers = Selection { lane: Some(definition), only_unfinished: true, ..Selection::default() };
     let jobs = control::chosen(connection, &timers).await?;
     control::withdraw(connection, &jobs).await
+}
+
+/// Each firing queues the next, so cancelling one would stop an approved process for good, and in silence.
+pub(super) async fn refuse_cancelling(connection: &mut PgConnection, changes: &[Change]) -> Result<()> {
+    let cancelled = changes.iter().filter(|job| job.state == JobState::Cancelled && job.kind == StartOnTime::KIND);
+    let jobs: Vec<Uuid> = cancelled.map(|job| job.id).collect();
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let query = sqlx::query_scalar::<_, String>(
+        "select key from process_definitions
+         where status = 'CURRENT' and id in (select lane from all_jobs where id = any ($1))",
+    );
+    match query.bind(jobs).fetch_optional(connection).await? {
+        Some(key) => Err(conflict(
+            "PROCESS_SCHEDULE",
+            format!("the timer of the process `{key}` cannot be cancelled: an admin stops it by retiring the process"),
+        )),
+        None => Ok(()),
+    }
 }
 
 impl Job for StartOnTime {

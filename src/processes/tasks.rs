@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
 use super::{
-    advance::{self, problem},
+    advance::{self, Snapshot, problem},
     model,
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     bpmn::{
         Variables,
         engine::{Stimulus, TokenId},
-        model::{FormField, Kind},
+        model::FormField,
     },
     db::text_enum,
     page::{Page, PageRequest},
@@ -68,6 +68,10 @@ pub struct Task {
     token: TokenId,
     #[serde(skip)]
     is_theirs: bool,
+    /// The one that the caller completed, if it is `differentFrom` that bars them.
+    #[serde(skip)]
+    #[sqlx(skip)]
+    barring_task: Option<String>,
 }
 
 /// Binds the organization, the user, their groups, and whether their role can have tasks.
@@ -77,9 +81,7 @@ macro_rules! select_tasks {
             "select * from (
                 select t.*, business_key, definition_id, (select key from process_definitions d where d.id = definition_id) as process,
                        $4 and (users = '{}' and groups = '{}' or $2 = any (users) or groups && $3) as is_theirs,
-                       barred_user is not distinct from $2 or exists (
-                           select from process_tasks other where other.instance_id = t.instance_id and other.id <> t.id
-                           and other.element = any (t.different_from) and other.completed_by = $2) as barred
+                       barred_user is not distinct from $2 as barred
                 from process_tasks t, lateral (select business_key, definition_id from process_instances where id = instance_id) i
                 where $1::bigint is null or organization_id = $1) task where ",
             $rest
@@ -99,11 +101,17 @@ fn seen_by<'a>(statement: &'static str, (organization, key): Asker<'a>) -> Query
         .persistent(false)
 }
 
-async fn with_form(connection: &mut PgConnection, mut task: Task) -> Result<Task> {
-    if let Some(Kind::Task(declared)) =
-        model(connection, task.definition_id).await?.node(&task.element).map(|node| &node.kind)
-    {
-        (task.form, task.documentation) = (declared.form.clone(), declared.documentation.clone());
+/// Adds what only its model and its instance know.
+async fn described(connection: &mut PgConnection, (_, key): Asker<'_>, mut task: Task) -> Result<Task> {
+    let model = model(&mut *connection, task.definition_id).await?;
+    let Some(declared) = model.task(&task.element) else { return Ok(task) };
+    (task.form, task.documentation) = (declared.form.clone(), declared.documentation.clone());
+    if task.state == TaskState::Open && !task.barred && !declared.different_from.is_empty() {
+        let query = sqlx::query_scalar("select snapshot from process_instances where id = $1");
+        let snapshot: String = query.bind(task.instance_id).fetch_one(connection).await?;
+        let state = Snapshot::try_from(&*snapshot)?.state;
+        task.barring_task = state.barring_task(&model, task.token, &key.user).map(str::to_owned);
+        task.barred = task.barring_task.is_some();
     }
     Ok(task)
 }
@@ -131,7 +139,7 @@ pub async fn list(
     let query = seen_by(statement, asker).bind(filter.state.unwrap_or(TaskState::Open)).bind(filter.instance_id);
     let mut tasks = Vec::new();
     for task in query.bind(request.after::<Uuid>()?).bind(request.rows()?).fetch_all(&mut *connection).await? {
-        tasks.push(with_form(connection, task).await?);
+        tasks.push(described(connection, asker, task).await?);
     }
     Ok(request.page(tasks, |task| task.id))
 }
@@ -141,13 +149,14 @@ fn missing(id: Uuid) -> anyhow::Error {
 }
 
 async fn find(connection: &mut PgConnection, asker: Asker<'_>, id: Uuid) -> Result<Task> {
-    seen_by(select_tasks!("id = $5"), asker).bind(id).fetch_optional(connection).await?.ok_or_else(|| missing(id))
+    let found = seen_by(select_tasks!("id = $5"), asker).bind(id).fetch_optional(&mut *connection).await?;
+    described(connection, asker, found.ok_or_else(|| missing(id))?).await
 }
 
 pub async fn get(connection: &mut PgConnection, asker: Asker<'_>, id: Uuid) -> Result<Task> {
     let task = find(connection, asker, id).await?;
     ensure!(task.is_theirs, missing(id));
-    with_form(connection, task).await
+    Ok(task)
 }
 
 pub async fn complete(connection: &mut PgConnection, asker: Asker<'_>, id: Uuid, variables: Variables) -> Result<Task> {
@@ -157,7 +166,10 @@ pub async fn complete(connection: &mut PgConnection, asker: Asker<'_>, id: Uuid,
     );
     lock.bind(id).execute(&mut *connection).await?;
     let (task, ApiKey { user, role, .. }) = (find(connection, asker, id).await?, asker.1);
-    let why = "started this case or completed a task that must be another's";
+    let why = match &task.barring_task {
+        Some(other) => format!("completed `{other}` (differentFrom)"),
+        None => "started this case (fourEyes)".to_owned(),
+    };
     ensure!(
         !task.barred,
         forbidden("CUATRO_OJOS", format!("{user} {why}, so a second person has to complete this one"))

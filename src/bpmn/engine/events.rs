@@ -70,7 +70,7 @@ impl Run<'_> {
     /// It goes to the token that has waited longest.
     pub(super) fn take_message(&mut self, name: &str, variables: Variables) -> Result<(), Refusal> {
         let (id, _) = self.state.messages().find(|(_, awaited)| *awaited == name).ok_or(Refusal::NotWaiting)?;
-        self.check_given_variables(&variables, &[])?;
+        self.check_given_variables(id, &variables, &[])?;
         self.note(EntryType::MessageReceived, id).name = Some(name.to_owned());
         self.set(Some(id), variables);
         self.state.steps_without_rest = 0;
@@ -108,7 +108,8 @@ impl Run<'_> {
             });
             fitting.min_by_key(|(is_general, ..)| *is_general)
         };
-        let found = self.outwards(id).filter(|&token| self.repetition_of(token).is_none()).find_map(catcher_on);
+        let found =
+            self.state.outwards(id).filter(|&token| self.state.repetition_of(token).is_none()).find_map(catcher_on);
         let Some((_, activity, boundary, variable)) = found else {
             let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
             let message = format!("nothing catches the error {}{detail}", code.unwrap_or("with no code"));
@@ -116,6 +117,7 @@ impl Run<'_> {
         };
         let entry = self.note(EntryType::ErrorThrown, id);
         (entry.name, entry.detail) = (code.map(str::to_owned), detail);
+        self.hand_over_to(self.token(activity).parent, id);
         let scope = self.remove(activity, EntryType::Withdrawn);
         let caught = self.spawn(&boundary.id, scope, Phase::Leaving);
         self.set(Some(caught), variable.iter().map(|name| (name.clone(), code.into())).collect());
@@ -128,9 +130,10 @@ impl Run<'_> {
         };
         let scope = match extent {
             Extent::Instance => None,
-            Extent::MultiInstance => self.outwards(id).find(is_multi_instance).or(self.token(id).parent),
+            Extent::MultiInstance => self.state.outwards(id).find(is_multi_instance).or(self.token(id).parent),
             Extent::Scope => self.token(id).parent,
         };
+        self.hand_over_to(scope, id);
         self.remove(id, EntryType::Completed);
         self.withdraw_inside(scope);
         self.leave_if_empty(scope);

@@ -5,9 +5,10 @@ use crate::bpmn::model::{Flow, FlowIndex, Kind};
 
 impl Run<'_> {
     pub(super) fn leave(&mut self, id: TokenId) -> Result<(), Trouble> {
-        if let Some(repetition) = self.repetition_of(id) {
+        if let Some(repetition) = self.state.repetition_of(id) {
             return self.end_iteration(id, repetition);
         }
+        self.hand_over(id);
         let chosen = self.choose_flows(id)?;
         self.make_room(chosen.len().saturating_sub(1))?;
         let scope = self.remove(id, EntryType::Completed);

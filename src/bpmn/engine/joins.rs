@@ -1,8 +1,8 @@
-//! Parallel and inclusive joins, as the standard has them: each takes one token from each incoming flow.
+//! Parallel and inclusive joins. Each takes one token from each incoming flow.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{IncidentCode, Phase, Run, TokenId, Trouble};
+use super::{IncidentCode, Phase, Run, State, Token, TokenId, Trouble};
 use crate::bpmn::model::{Flow, Kind, NodeIndex};
 
 impl Run<'_> {
@@ -41,17 +41,22 @@ impl Run<'_> {
     pub(super) fn open_inclusive_joins(&mut self, scope: Option<TokenId>) {
         let joining = self.inside(scope).filter(|(_, token)| matches!(token.phase, Phase::Joining(_)));
         let gateways: BTreeSet<NodeIndex> = joining.map(|(_, token)| self.process.by_id[&token.element]).collect();
-        for gateway in
-            gateways.into_iter().filter(|&gateway| matches!(self.process.nodes[gateway].kind, Kind::Inclusive))
-        {
-            self.steps += 1;
-            let waiting = self.waiting_at(&self.process.nodes[gateway].id, scope);
-            let [to_filled, to_empty] =
-                [true, false].map(|filled| self.upstream(gateway, |flow| waiting.contains_key(&*flow.id) == filled));
-            // A token that could also come by a flow that is filled already belongs to a later opening.
-            let is_awaited = |node: NodeIndex| to_empty[node] && !to_filled[node];
-            if !self.inside(scope).any(|(_, token)| is_awaited(self.process.by_id[&token.element])) {
-                return self.merge(waiting.into_values().collect());
+        // In a loop, two joins can each reach the other. Only if none can open otherwise does one stop waiting.
+        for breaks_ties in [false, true] {
+            for &gateway in
+                gateways.iter().filter(|&&gateway| matches!(self.process.nodes[gateway].kind, Kind::Inclusive))
+            {
+                self.steps += usize::from(!breaks_ties);
+                let waiting = self.waiting_at(&self.process.nodes[gateway].id, scope);
+                let [to_filled, to_empty] = [true, false]
+                    .map(|filled| self.upstream(gateway, |flow| waiting.contains_key(&*flow.id) == filled));
+                let is_awaited = |token: &Token| {
+                    let node = self.process.by_id[&token.element];
+                    to_empty[node] && !(breaks_ties && to_filled[node] && matches!(token.phase, Phase::Joining(_)))
+                };
+                if !self.inside(scope).any(|(_, token)| is_awaited(token)) {
+                    return self.merge(waiting.into_values().collect());
+                }
             }
         }
     }
@@ -70,18 +75,27 @@ impl Run<'_> {
         reaches
     }
 
-    /// Nothing can ever move an instance whose tokens all wait for other tokens.
+    /// No token enters a running scope from outside, so nothing can move one whose tokens all wait for other tokens.
     pub(super) fn notice_stranded_tokens(&mut self) {
-        let tokens = &self.state.tokens;
-        let waits_for_tokens =
-            |phase: &Phase| matches!(phase, Phase::Joining(_) | Phase::Enclosing | Phase::Repeating(_));
-        if tokens.values().all(|token| waits_for_tokens(&token.phase) && token.incident.is_none())
-            && let Some((&id, _)) = tokens.iter().find(|(_, token)| matches!(token.phase, Phase::Joining(_)))
-        {
-            self.raise(
-                id,
-                Trouble(IncidentCode::Stranded, "the join waits for a token that can no longer come".into()),
-            );
+        let (mut joining, mut alive) = (BTreeMap::new(), BTreeSet::new());
+        let scopes_of = |state: &State, id| state.outwards(id).map(|id| state.tokens[&id].parent).collect::<Vec<_>>();
+        for (&id, token) in &self.state.tokens {
+            match token.phase {
+                Phase::Joining(_) if token.incident.is_none() => _ = joining.entry(token.parent).or_insert(id),
+                Phase::Enclosing | Phase::Repeating(_) if token.incident.is_none() => {}
+                _ if alive.contains(&token.parent) => {}
+                _ => alive.extend(scopes_of(self.state, id)),
+            }
+        }
+        // The innermost first, since the joins around it only wait for it.
+        for (scope, id) in joining.into_iter().rev() {
+            if !alive.contains(&scope) {
+                alive.extend(scopes_of(self.state, id));
+                self.raise(
+                    id,
+                    Trouble(IncidentCode::Stranded, "the join waits for a token that can no longer come".into()),
+                );
+            }
         }
     }
 }

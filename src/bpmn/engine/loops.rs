@@ -12,11 +12,6 @@ const MAX_PARALLEL_PASSES: usize = 1000;
 const MAX_SEQUENTIAL_PASSES: usize = 10_000;
 
 impl Run<'_> {
-    /// The token of the whole activity, if this one is a pass of it.
-    pub(super) fn repetition_of(&self, id: TokenId) -> Option<TokenId> {
-        self.token(id).parent.filter(|&parent| self.token(parent).element == self.token(id).element)
-    }
-
     pub(super) fn plan_repetition(&self, id: TokenId, repeat: &Repeat) -> Result<Progress, Trouble> {
         match repeat {
             Repeat::Each(each) => self.plan_each(id, each),
@@ -88,6 +83,7 @@ impl Run<'_> {
                 Repeat::Each(each) => self.holds_with(pass, each.until.as_ref(), &counts)?.unwrap_or(false),
                 Repeat::While { condition, .. } => !self.holds_with(pass, condition.as_ref(), &counts)?.unwrap_or(true),
             };
+        self.hand_over(pass);
         self.remove(pass, EntryType::Completed);
         let token = self.token_mut(whole);
         token.locals = counts;

@@ -1,5 +1,6 @@
 //! Token moves: a pure function of an instance's state, a stimulus and the time.
 
+mod bars;
 mod calls;
 mod events;
 mod flows;
@@ -7,6 +8,7 @@ mod history;
 mod inputs;
 mod joins;
 mod loops;
+mod scopes;
 mod state;
 mod steps;
 mod tasks;
@@ -18,7 +20,7 @@ use chrono::{DateTime, Utc};
 use chrono_tz::Tz;
 pub use history::{Entry, EntryType};
 pub use state::{Incident, IncidentCode, Phase, State, Token, TokenId};
-pub use tasks::Assignment;
+pub use tasks::{Assignment, due_date, priority};
 
 use super::{
     Process, Value, Variables,
@@ -122,9 +124,9 @@ impl State {
         initiator: Option<&str>,
     ) -> Result<(Self, Vec<Entry>), Refusal> {
         variables.extend(start.initiator_variable.clone().map(|name| (name, Value::from(initiator))));
-        let mut state = Self::default();
+        let mut state = Self { initiator: initiator.map(str::to_owned), ..Self::default() };
         let mut run = Run::new(setting, &mut state);
-        run.refuse_answers_of_others(&variables, &[])?;
+        run.check_start_variables(start, &variables)?;
         run.history.push(Entry::new(EntryType::Started, Some(&node.id)));
         run.state.start_variables = variables.keys().cloned().collect();
         run.set(None, variables);
@@ -191,6 +193,7 @@ impl<'a> Run<'a> {
         }
         self.state.steps_without_rest += self.steps;
         self.hold_back_agenda();
+        self.notice_barred_tasks();
         self.notice_stranded_tokens();
         if self.state.tokens.is_empty() && !self.state.cancelled {
             self.history.push(Entry::new(EntryType::Ended, None));

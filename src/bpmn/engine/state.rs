@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Assignment, Request};
+use super::{Assignment, Request, bars::Completion};
 use crate::bpmn::{Value, Variables, timers::Alarm};
 
 /// Never used twice in one instance, so it also names one activation of an element.
@@ -20,6 +20,10 @@ pub struct State {
     pub cancelled: bool,
     pub(super) last_token: TokenId,
     pub(super) start_variables: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) initiator: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) completions: Vec<Completion>,
     pub(super) steps_without_rest: usize,
     /// Ready to move, but past the budget of steps.
     pub(super) held_back: Vec<TokenId>,
@@ -38,6 +42,9 @@ pub struct Token {
     pub(super) host: Option<TokenId>,
     #[serde(default, skip_serializing_if = "Variables::is_empty")]
     pub(super) locals: Variables,
+    /// What a multi-instance pass has set. For the whole activity, what it will leave behind.
+    #[serde(default, skip_serializing_if = "Variables::is_empty")]
+    pub(super) written: Variables,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub incident: Option<Incident>,
 }
@@ -89,6 +96,7 @@ pub enum IncidentCode {
     NoFlow,
     Timer,
     Stranded,
+    Barred,
     StepBudget,
     Limit,
 }
@@ -109,6 +117,7 @@ impl IncidentCode {
             Self::NoFlow => "NO_FLOW",
             Self::Timer => "TIMER",
             Self::Stranded => "STRANDED",
+            Self::Barred => "BARRED",
             Self::StepBudget => "STEP_BUDGET",
             Self::Limit => "LIMIT",
         }

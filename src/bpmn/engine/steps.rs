@@ -3,10 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{EntryType, IncidentCode, Phase, Run, Token, TokenId, Trouble};
-use crate::bpmn::{
-    Context,
-    model::{Kind, Node},
-};
+use crate::bpmn::model::{Kind, Node};
 
 const MAX_TOKENS: usize = 5000;
 
@@ -21,16 +18,6 @@ impl<'a> Run<'a> {
 
     pub(super) fn node(&self, id: TokenId) -> &'a Node {
         &self.process.nodes[self.process.by_id[&self.token(id).element]]
-    }
-
-    /// The token itself, then those that enclose it.
-    pub(super) fn outwards(&self, id: TokenId) -> impl Iterator<Item = TokenId> {
-        std::iter::successors(Some(id), |&id| self.token(id).parent)
-    }
-
-    pub(super) fn context(&self, id: TokenId) -> Context<'_> {
-        let scopes = self.outwards(id).map(|id| &self.token(id).locals).chain([&self.state.variables]).collect();
-        Context { scopes, instance_id: self.setting.instance_id, business_key: self.setting.business_key }
     }
 
     pub(super) fn make_room(&self, tokens: usize) -> Result<(), Trouble> {
@@ -50,6 +37,7 @@ impl<'a> Run<'a> {
             parent,
             host: None,
             locals,
+            written: Default::default(),
             incident: None,
         };
         self.state.tokens.insert(id, token);
@@ -129,6 +117,10 @@ impl<'a> Run<'a> {
         }
         let scope = self.token(id).parent;
         for one in gone.into_iter().rev() {
+            // What is inside a withdrawn pass must not overwrite the values of the pass that ended the activity.
+            if !self.token(one).written.is_empty() && self.state.passes(self.process, one).all(|(pass, ..)| pass < id) {
+                self.hand_over(one);
+            }
             if self.token(one).host.is_none() {
                 self.note(if one == id { why } else { EntryType::Withdrawn }, one);
             }

@@ -1,6 +1,7 @@
 //! User tasks: to whom one goes, and its completion.
 
 use chrono::{DateTime, Utc};
+use chrono_tz::Tz;
 use rust_decimal::prelude::ToPrimitive;
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,16 @@ pub struct Assignment {
 
 fn shortened(text: &str) -> String {
     text.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(MAX_TEXT_CHARS).collect()
+}
+
+pub fn due_date(text: &str, now: DateTime<Utc>, zone: Tz) -> Result<Option<DateTime<Utc>>, String> {
+    let kind = if text.starts_with('P') { TimerKind::Duration } else { TimerKind::Date };
+    Ok(Alarm::set(kind, text, now, zone)?.map(|alarm| alarm.due))
+}
+
+pub fn priority(text: &str) -> Result<i32, String> {
+    let number = Value::from(text).decimal().and_then(|number| number.to_i32());
+    number.ok_or_else(|| format!("the priority `{text}` is no number"))
 }
 
 /// Each expression may give a list, or names parted by commas.
@@ -69,21 +80,15 @@ impl Run<'_> {
                 .into());
         }
         let due = text(&task.due)?.map(|text| {
-            let kind = if text.starts_with('P') { TimerKind::Duration } else { TimerKind::Date };
-            Alarm::set(kind, &text, self.setting.now, self.setting.zone)
+            due_date(&text, self.setting.now, self.setting.zone)
                 .map_err(|message| Trouble(IncidentCode::Timer, message))
         });
-        let priority = text(&task.priority)?.map(|text| {
-            Value::from(&*text)
-                .decimal()
-                .and_then(|number| number.to_i32())
-                .ok_or(format!("the priority `{text}` is no number"))
-        });
+        let priority = text(&task.priority)?.map(|text| priority(&text));
         Ok(Assignment {
             name: shortened(&task.name.text(&context)?),
             users,
             groups,
-            due: due.transpose()?.flatten().map(|alarm| alarm.due),
+            due: due.transpose()?.flatten(),
             priority: priority.transpose()?,
             form_key: text(&task.form_key)?,
         })
@@ -92,13 +97,14 @@ impl Run<'_> {
     pub(super) fn complete_task(&mut self, id: TokenId, user: &str, mut variables: Variables) -> Result<(), Refusal> {
         let Some(Phase::Assigned(_)) = self.state.phase(id) else { return Err(Refusal::NotWaiting) };
         let Kind::Task(task) = &self.node(id).kind else { return Err(Refusal::NotWaiting) };
-        self.check_given_variables(&variables, &task.form)?;
+        self.check_given_variables(id, &variables, &task.form)?;
         // A field left out is cleared, so that an earlier pass's answer never stands for this one's.
         for field in &task.form {
             field.check(variables.entry(field.id.clone()).or_default()).map_err(Refusal::Variables)?;
         }
         variables.extend(task.completer_variable.clone().map(|name| (name, user.into())));
         self.set(Some(id), variables);
+        self.remember_completion(id, task, user);
         self.state.steps_without_rest = 0;
         self.turn(id, Phase::Leaving);
         Ok(())

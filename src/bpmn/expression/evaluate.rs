@@ -12,7 +12,7 @@ pub type Evaluated<'a> = Result<Cow<'a, Value>, String>;
 pub static NULL: Value = Value::Null;
 
 impl<'a> Context<'a> {
-    fn variable(&self, name: &str) -> Option<&'a Value> {
+    pub fn variable(&self, name: &str) -> Option<&'a Value> {
         self.scopes.iter().find_map(|scope| scope.get(name))
     }
 }
@@ -52,7 +52,8 @@ impl Operator {
     pub(super) fn apply(self, left: &Value, right: &Value) -> Result<Value, String> {
         let compute = |operation: fn(Decimal, Decimal) -> Option<Decimal>| {
             let (left, right) = (number(left)?, number(right)?);
-            let cause = if right.is_zero() { "it divides by zero" } else { "the result has too many digits" };
+            let cause =
+                if right.is_zero() { "it divides by zero" } else { "the result has too many digits to be exact" };
             operation(left, right).map(Value::from).ok_or_else(|| cause.to_owned())
         };
         Ok(Value::Bool(match self {
@@ -64,13 +65,30 @@ impl Operator {
             Self::AtMost => order(left, right)?.is_le(),
             Self::Greater => order(left, right)?.is_gt(),
             Self::AtLeast => order(left, right)?.is_ge(),
-            Self::Add => return compute(Decimal::checked_add),
-            Self::Subtract => return compute(Decimal::checked_sub),
-            Self::Multiply => return compute(Decimal::checked_mul),
+            Self::Add => return compute(exact_sum),
+            Self::Subtract => return compute(|a, b| exact_sum(a, Decimal::ZERO - b)),
+            Self::Multiply => return compute(exact_product),
             Self::Divide => return compute(|a, b| Some(a.checked_div(b)?.normalize())),
             Self::Remainder => return compute(Decimal::checked_rem),
         }))
     }
+}
+
+/// `Decimal` drops the decimals that do not fit, and says nothing.
+fn exact_sum(a: Decimal, b: Decimal) -> Option<Decimal> {
+    a.checked_add(b).filter(|sum| sum.is_zero() || sum.scale() >= a.normalize().scale().max(b.normalize().scale()))
+}
+
+fn exact_product(a: Decimal, b: Decimal) -> Option<Decimal> {
+    if a.is_zero() || b.is_zero() {
+        return Some(Decimal::ZERO);
+    }
+    let factors = |prime: i128| {
+        let count = |number: Decimal| (1..).take_while(|&power| number.mantissa() % prime.pow(power) == 0).count();
+        (count(a) + count(b)) as u32
+    };
+    let trailing_zeros = factors(2).min(factors(5));
+    a.checked_mul(b).filter(|product| !product.is_zero() && product.scale() + trailing_zeros >= a.scale() + b.scale())
 }
 
 pub fn number(value: &Value) -> Result<Decimal, String> {
@@ -111,11 +129,21 @@ fn equal(left: &Value, right: &Value) -> Result<bool, String> {
     })
 }
 
-/// Amounts often come as texts, so two texts compare as text only if neither spells a number.
+/// Such as `1.500,00` or `$ 900`, but not a date or a time in ISO's form.
+fn looks_like_amount(text: &str) -> bool {
+    let digits = text.trim_matches(|c: char| !c.is_alphanumeric());
+    !digits.is_empty() && digits.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || ".,'".contains(c))
+}
+
+/// Amounts often come as texts, so two texts compare as text only if they cannot be amounts.
 fn order(left: &Value, right: &Value) -> Result<Ordering, String> {
     match (left, right) {
         (Value::Null, _) | (_, Value::Null) => Err("one side is missing, so the two cannot be put in order".into()),
-        (Value::Text(a), Value::Text(b)) if left.decimal().or(right.decimal()).is_none() => Ok(a.cmp(b)),
+        (Value::Text(a), Value::Text(b))
+            if left.decimal().or(right.decimal()).is_none() && !(looks_like_amount(a) && looks_like_amount(b)) =>
+        {
+            Ok(a.cmp(b))
+        }
         _ => Ok(number(left)?.cmp(&number(right)?)),
     }
 }

@@ -58,8 +58,11 @@ pub enum Function {
     Exists,
     IsEmpty(bool),
     Compare(Operator),
-    Contains,
+    ContainsAll,
+    ContainsAny,
 }
+
+const ONE_OR_MORE: usize = usize::MAX;
 
 /// The count leaves out the variable's name.
 const FUNCTIONS: &[(&[&str], usize, Function)] = &[
@@ -75,12 +78,13 @@ const FUNCTIONS: &[(&[&str], usize, Function)] = &[
     (&["lte"], 1, Function::Compare(Operator::AtMost)),
     (&["greaterThan", "gt"], 1, Function::Compare(Operator::Greater)),
     (&["gte"], 1, Function::Compare(Operator::AtLeast)),
-    (&["contains"], 1, Function::Contains),
+    (&["contains"], ONE_OR_MORE, Function::ContainsAll),
+    (&["containsAny"], ONE_OR_MORE, Function::ContainsAny),
 ];
 
 fn look_up<T: Copy>(table: &[(&[&str], usize, T)], what: &str, name: &str, given: usize) -> Result<T, String> {
     match table.iter().find(|(names, ..)| names.contains(&name)) {
-        Some(&(_, taken, found)) if taken == given => Ok(found),
+        Some(&(_, taken, found)) if taken == given || taken == ONE_OR_MORE && given > 0 => Ok(found),
         Some(_) => Err(format!("`{name}` is given the wrong number of arguments")),
         None => Err(unknown(what, name, table.iter().flat_map(|(names, ..)| names.iter().copied()))),
     }
@@ -137,7 +141,15 @@ impl Function {
             Self::Exists => Value::Bool(value != &NULL),
             Self::IsEmpty(wanted) => Value::Bool(is_empty(value) == wanted),
             Self::Compare(operator) => operator.apply(value, &argument)?,
-            Self::Contains => Value::Bool(truth(&*Method::Contains.call(Cow::Borrowed(value), &[argument])?)?),
+            Self::ContainsAll | Self::ContainsAny => {
+                let contains = |one| truth(&*Method::Contains.call(Cow::Borrowed(value), &[one])?);
+                let found = arguments.into_iter().chain([argument]).map(contains).collect::<Result<Vec<_>, _>>()?;
+                Value::Bool(if matches!(self, Self::ContainsAny) {
+                    found.contains(&true)
+                } else {
+                    !found.contains(&false)
+                })
+            }
         }))
     }
 }

@@ -3,6 +3,7 @@
 mod evaluate;
 mod helpers;
 mod parse;
+mod reads;
 #[cfg(test)]
 mod tests;
 

@@ -35,6 +35,10 @@ impl<'a> Reader<'a> {
             }
             ("intermediateCatchEvent", _) => Kind::Catch(trigger()?),
             ("boundaryEvent", Some(("errorEventDefinition", error))) => {
+                if !interrupts() {
+                    let message = "`cancelActivity=\"false\"` is not supported: an error always ends its activity";
+                    self.report.refuse(element, Rule::Unsupported, message);
+                }
                 let variable = xml::extra(error, "errorVariableName").or(xml::extra(error, "errorCodeVariable"));
                 Kind::ErrorBoundary { code: self.error_code(error), variable: variable.map(str::to_owned) }
             }

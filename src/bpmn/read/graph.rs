@@ -11,8 +11,10 @@ use crate::bpmn::{
 
 impl<'a> Reader<'a> {
     pub(super) fn connect(&mut self, process: Element<'a>) {
-        for element in self.flow_elements.clone() {
-            let (id, condition) = (self.id(element), self.condition(element, "conditionExpression"));
+        for (place, element) in self.flow_elements.clone().into_iter().enumerate() {
+            // No id of the file has a space in it.
+            let id = if element.has_attribute("id") { self.id(element) } else { format!("flow {}", place + 1) };
+            let condition = self.condition(element, "conditionExpression");
             let [source, target] = ["sourceRef", "targetRef"].map(|end| self.neighbour(element, end));
             if let Some((source, target)) = source.zip(target) {
                 self.add_flow(Flow { id, name: label(element), source, target, condition, is_link: false });

@@ -5,6 +5,7 @@ mod events;
 mod graph;
 mod loops;
 mod tasks;
+mod votes;
 
 use std::collections::HashMap;
 
@@ -89,6 +90,7 @@ impl<'a> Reader<'a> {
             reader.connect(element);
             reader.pair_tasks();
             reader.check_forms();
+            reader.check_votes();
         }
         reader.process
     }

@@ -2,13 +2,16 @@
 
 use std::collections::HashSet;
 
+use chrono::DateTime;
+
 use super::{Reader, label};
 use crate::{
     bpmn::{
         Template,
+        engine::{due_date, priority},
         findings::Rule,
         model::{FieldType, FormField, Kind, Task},
-        xml::{self, Element, OURS},
+        xml::{self, DIALECT, Element, OURS},
     },
     declarations::decode,
 };
@@ -37,7 +40,36 @@ impl<'a> Reader<'a> {
         {
             self.assign(&mut task, role);
         }
+        self.check_people(element, &task);
+        if let Some(text) = task.due.as_ref().and_then(Template::constant) {
+            let due = due_date(text, DateTime::UNIX_EPOCH, chrono_tz::UTC);
+            self.report.accept(element, Rule::Timer, due.map_err(|cause| format!("`dueDate`: {cause}")));
+        }
+        if let Some(text) = task.priority.as_ref().and_then(Template::constant) {
+            self.report.accept(element, Rule::Expression, priority(text));
+        }
         task
+    }
+
+    fn check_people(&self, element: Element<'a>, task: &Task) {
+        let people: Vec<&Template> = task.assignee.iter().chain(&task.users).chain(&task.groups).collect();
+        // Beside one that names someone, an empty one is only how modelers write "not set".
+        for name in ["assignee", "candidateUsers", "candidateGroups"].into_iter().filter(|_| people.is_empty()) {
+            let mut values = DIALECT.iter().filter_map(|&namespace| element.attribute((namespace, name)));
+            if values.any(|value| value.trim().is_empty()) {
+                self.refuse(
+                    element,
+                    format!("`{name}` is empty: name someone, or leave it out to let any member do it"),
+                );
+            }
+        }
+        if element.has_attribute((OURS, "differentFrom")) && task.different_from.is_empty() {
+            self.refuse(element, "`differentFrom` is empty: name a user task");
+        }
+        if people.iter().any(|template| template.outline("").contains("$INITIATOR")) {
+            let message = "`$INITIATOR` is not supported: give the start event flowable:initiator=\"starter\", and write ${starter}";
+            self.report.refuse(element, Rule::Unsupported, message);
+        }
     }
 
     /// The standard's spelling: `user(ana), group(risk)`, where a bare name is a group.

@@ -28,6 +28,26 @@ fn whatever_runs_code_or_is_not_built_is_refused_by_name() {
         ("<userTask id='a' candidateGroups='x'/>".into(), "belongs to the namespace http://flowable.org/bpmn"),
         ("<userTask id='a' h:fourEyes='yes'/>".into(), "neither true nor false"),
         ("<userTask id='a' h:foureyes='true'/>".into(), "`habilitalo:foureyes` is not supported"),
+        ("<userTask id='a' xmlns:x='urn:tool' x:four_eyes='true'/>".into(), "`fourEyes` belongs to the namespace"),
+        ("<userTask id='a' xmlns:x='urn:habilitalo' x:forEyes='true'/>".into(), "and not to urn:habilitalo"),
+        ("<userTask id='a' xmlns:x='http://flowable.org/bpmn/' x:dueDate='P1D'/>".into(), "and not to http"),
+        ("<userTask id='a' f:candidateGroups=''/>".into(), "`candidateGroups` is empty"),
+        ("<userTask id='a' f:assignee=' '/>".into(), "`assignee` is empty"),
+        ("<userTask id='a' h:differentFrom=''/>".into(), "`differentFrom` is empty"),
+        ("<userTask id='a' f:assignee='$INITIATOR'/>".into(), "`$INITIATOR` is not supported"),
+        ("<userTask id='a' f:dueDate='tomorrow'/>".into(), "`dueDate`: `tomorrow` is not a date"),
+        ("<userTask id='a' f:priority='high'/>".into(), "the priority `high` is no number"),
+        (with("<f:formProperty id='x' writable='false'/>").replace("task", "userTask"), "writable=\"false\""),
+        (
+            "<task id='a'/><dataObject id='d'><extensionElements><f:value>1</f:value></extensionElements></dataObject>"
+                .into(),
+            "`flowable:value` is not supported in `dataObject`",
+        ),
+        (
+            all("task", "a")
+                + &event("boundary", "b", "attachedToRef='a' cancelActivity='false'", "<errorEventDefinition/>"),
+            "an error always ends its activity",
+        ),
         ("<userTask id='a' h:differentFrom='s'/>".into(), "which is no user task"),
         ("<userTask id='a' name='${x.getClass()}'/>".into(), "unknown method `getClass`"),
         (with("<f:executionListener class='Evil'/>"), "`executionListener` runs code"),
@@ -50,6 +70,16 @@ fn whatever_runs_code_or_is_not_built_is_refused_by_name() {
     for (nodes, expected) in cases {
         assert_has(&refusal(&model(&nodes, "s>a a>e")), expected);
     }
+}
+
+#[test]
+fn what_is_harmless_is_accepted() {
+    let nodes = "<startEvent id='s' f:formKey='k'/>
+        <userTask id='a' f:category='c' f:assignee='' f:candidateGroups='risk' f:dueDate='2027-03-01T09:00Z' f:priority='7'>
+        <extensionElements><f:formProperty id='x' readable='true' writable='true'/></extensionElements></userTask>";
+    let xml = model(nodes, "s>a a>e").replace("id='s-a'", "").replace("id='a-e'", "");
+    let flows = Process::read(xml.as_bytes()).unwrap().flows;
+    assert_eq!([&*flows[0].id, &*flows[1].id], ["flow 1", "flow 2"]);
 }
 
 #[test]

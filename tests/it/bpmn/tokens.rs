@@ -1,111 +1,10 @@
-use chrono::{DateTime, Utc};
-use habilitalo::bpmn::{
-    Process,
-    engine::{Answer, Entrance, Entry, EntryType, Phase, Refusal, Setting, State, Stimulus, TokenId},
-};
+use habilitalo::bpmn::engine::{EntryType, Refusal, Stimulus};
 
+use super::case::{Case, boundary, error};
 use crate::support::{
     assert_has,
-    bpmn::{all, call, event, message, model, timer, wires},
+    bpmn::{all, call, event, message, timer, wires},
 };
-
-struct Case {
-    process: Process,
-    state: State,
-    now: DateTime<Utc>,
-    history: Vec<Entry>,
-}
-
-fn setting(process: &Process, now: DateTime<Utc>) -> Setting<'_> {
-    Setting { process, instance_id: "i", business_key: None, zone: chrono_tz::UTC, now }
-}
-
-impl Case {
-    fn try_start(nodes: &[&str], flows: &str, variables: &str) -> Result<Self, Refusal> {
-        let (process, now) = (Process::read(model(&nodes.concat(), flows).as_bytes()).unwrap(), DateTime::UNIX_EPOCH);
-        let start = process.start_event(&Entrance::Plain).unwrap();
-        let (state, history) =
-            State::start(setting(&process, now), start, serde_json::from_str(variables).unwrap(), Some("maker"))?;
-        Ok(Self { process, state, now, history })
-    }
-
-    fn start(nodes: &[&str], flows: &str, variables: &str) -> Self {
-        Self::try_start(nodes, flows, variables).unwrap()
-    }
-
-    /// Through the stored form, as a real advance goes.
-    fn push(&mut self, stimulus: Stimulus) -> Result<&mut Self, Refusal> {
-        self.state = serde_json::from_str(&serde_json::to_string(&self.state).unwrap()).unwrap();
-        self.history.extend(self.state.advance(setting(&self.process, self.now), stimulus)?);
-        Ok(self)
-    }
-
-    fn at(&self, element: &str) -> TokenId {
-        let waits = |phase: &Phase| !matches!(phase, Phase::Repeating(_));
-        *self.state.tokens.iter().find(|(_, token)| token.element == element && waits(&token.phase)).expect(element).0
-    }
-
-    fn try_complete(&mut self, element: &str, variables: &str) -> Result<&mut Self, Refusal> {
-        let variables = serde_json::from_str(variables).unwrap();
-        self.push(Stimulus::Completed { token: self.at(element), user: "checker".into(), variables })
-    }
-
-    /// Completes these tasks, or rings these timers, in order.
-    fn pass(&mut self, elements: &str) -> &mut Self {
-        for element in elements.split_whitespace() {
-            let token = self.at(element);
-            match self.state.phase(token) {
-                Some(Phase::Timer(alarm)) => {
-                    self.now = alarm.due;
-                    self.push(Stimulus::Rang(token))
-                }
-                Some(Phase::Calling(_)) => self.push(Stimulus::Answered(token, Answer::Success(Default::default()))),
-                _ => self.try_complete(element, "{}"),
-            }
-            .unwrap();
-        }
-        self
-    }
-
-    fn refuse(&mut self, element: &str, code: &str) -> &mut Self {
-        self.push(Stimulus::Answered(self.at(element), Answer::Error { code: code.into(), detail: "no".into() }))
-            .unwrap()
-    }
-
-    /// Where its tokens are, with `!` and the code after one that has an incident.
-    #[track_caller]
-    fn is_at(&mut self, expected: &str) -> &mut Self {
-        let incident = |token: &habilitalo::bpmn::engine::Token| {
-            token.incident.as_ref().map(|one| format!("!{}", one.code.as_str()))
-        };
-        let mut places: Vec<String> = self
-            .state
-            .tokens
-            .values()
-            .map(|token| token.element.clone() + &incident(token).unwrap_or_default())
-            .collect();
-        places.sort();
-        assert_eq!(places.join(" "), expected);
-        self
-    }
-
-    fn count(&self, r#type: EntryType, element: &str) -> usize {
-        self.history.iter().filter(|entry| entry.r#type == r#type && entry.element.as_deref() == Some(element)).count()
-    }
-
-    fn request(&self, element: &str) -> (String, String) {
-        let Some(Phase::Calling(request)) = self.state.phase(self.at(element)) else { panic!("{:?}", self.state) };
-        (request.path.clone(), request.body.clone().unwrap_or_default())
-    }
-}
-
-fn boundary(id: &str, host: &str, attributes: &str, definition: &str) -> String {
-    event("boundary", id, &format!("attachedToRef='{host}' {attributes}"), definition)
-}
-
-fn error(code: &str) -> String {
-    format!("<errorEventDefinition errorRef='{code}' f:errorVariableName='why'/>")
-}
 
 #[test]
 fn two_tokens_from_one_branch_do_not_open_a_parallel_join() {
@@ -300,4 +199,62 @@ fn a_person_sets_only_what_is_theirs_to_set() {
     }
     case.try_complete("review", r#"{"approved": false}"#).unwrap().is_at("c");
     Case::start(&["<userTask id='u' f:candidateGroups='${group}'/>"], "s>u", r#"{"group": ""}"#).is_at("u!EXPRESSION");
+}
+
+#[test]
+fn whoever_starts_a_case_cannot_preset_what_a_call_an_error_or_the_engine_sets() {
+    let nodes = [
+        &*call("c", "out.cleared=${response} out.n=${n+1} out.sum=${vars:getOrDefault(sum,0)+1}", ""),
+        &boundary("b", "c", "", &error("")),
+    ];
+    for name in ["cleared", "sum", "why", "initiator"] {
+        let refusal = Case::try_start(&nodes, "s>c", &format!(r#"{{"{name}": 1}}"#)).err();
+        assert!(matches!(refusal, Some(Refusal::Protected(refused, _)) if refused == name), "{name}");
+    }
+    assert_eq!(Case::start(&nodes, "s>c", r#"{"n": 1}"#).pass("c").state.variables["n"].to_json(), "2");
+}
+
+#[test]
+fn an_inclusive_join_waits_for_a_branch_that_may_loop_back() {
+    let nodes = [
+        &*all("inclusiveGateway", "fork join"),
+        &all("userTask", "a b pay"),
+        "<exclusiveGateway id='merge'/><exclusiveGateway id='g' default='g-join'/>",
+    ];
+    let flows = "s>merge merge>fork fork>a fork>b a>join b>g g>merge?redo g>join join>pay";
+    Case::start(&nodes, flows, r#"{"redo": false}"#).pass("a").is_at("b join").pass("b").is_at("pay");
+}
+
+#[test]
+fn nested_inclusive_joins_in_a_loop_do_not_wait_for_each_other() {
+    let nodes = [
+        &*all("inclusiveGateway", "fork join split inner"),
+        &all("userTask", "a b c d after"),
+        &all("exclusiveGateway", "merge"),
+    ];
+    let flows = "s>merge merge>fork fork>a fork>split split>b split>c?false b>inner c>inner inner>d a>join d>join \
+                 join>after after>merge";
+    for order in ["a b", "b a"] {
+        Case::start(&nodes, flows, "{}").pass(order).is_at("d join").pass("d").is_at("after");
+    }
+}
+
+#[test]
+fn a_dead_join_in_a_subprocess_is_an_incident_whatever_waits_outside_it() {
+    let inner = format!(
+        "<subProcess id='sub'><startEvent id='in'/><exclusiveGateway id='x'/><task id='t'/><parallelGateway id='j'/><task id='z'/>{}</subProcess>",
+        wires("in>x x>j x>t t>j j>z")
+    );
+    let mut case = Case::start(&[&inner, &boundary("stop", "sub", "", &message("Stop"))], "s>sub stop>e", "{}");
+    case.is_at("j!STRANDED stop sub");
+    case.push(Stimulus::Message { name: "Stop".into(), variables: Default::default() }).unwrap().is_at("");
+}
+
+#[test]
+fn a_task_whose_users_are_all_barred_is_an_incident() {
+    let task = |people: &str| format!("<userTask id='t' h:fourEyes='true' {people}/>");
+    Case::start(&[&task("f:assignee='Maker'")], "s>t", "{}").push(Stimulus::Retry).unwrap().is_at("t!BARRED");
+    Case::start(&[&task("f:candidateUsers='maker' f:candidateGroups='risk'")], "s>t", "{}").is_at("t");
+    let nodes = ["<userTask id='a' h:differentFrom='t'/>", &task("f:candidateUsers='maker,checker'")];
+    Case::start(&nodes, "s>a s>t", "{}").is_at("a t").pass("a").is_at("t!BARRED");
 }

@@ -108,7 +108,7 @@ async fn a_changed_destination_waits_while_the_approved_one_serves_and_no_creden
             .map(|answer| format!("destinations/{}", text(&answer.is(201)["id"])));
     let (request, instance) = run().await;
     assert_eq!((request.uri.path(), request.header("authorization")), ("/v1/x", &*format!("Bearer {TOKEN}")));
-    assert_eq!(instance["variables"]["echo"], "Bearer [secret]");
+    assert_eq!(instance["variables"]["echo"], "[secret]");
 
     bank.checker.act(&replaced, "approve").await.problem(409, "WRONG_STATUS");
     bank.maker.act(&change, "approve").await.problem(403, "MAKER_CHECKER");

@@ -124,7 +124,10 @@ async fn the_shipped_anomaly_review_needs_two_people_for_a_suspicious_one() {
         .await
         .is(200);
     let (confirm, answer) = (format!("{}/complete", first.task().await), json!({ "variables": { "confirmed": true } }));
-    first.post(&confirm, answer.clone()).await.problem(403, "CUATRO_OJOS");
+    assert_eq!(first.items("tasks").await[0]["barred"], true);
+    let refused = first.post(&confirm, answer.clone()).await;
+    assert_has(&refused.body.to_string(), "first completed `review` (differentFrom)");
+    refused.problem(403, "CUATRO_OJOS");
     let done = second.post(&confirm, answer).await.is(200);
     assert_eq!(done["businessKey"], bank.site.list("anomalies list").await[0]["anomalyId"]);
 }
@@ -133,6 +136,8 @@ async fn the_shipped_anomaly_review_needs_two_people_for_a_suspicious_one() {
 async fn a_start_timer_fires_once_for_all_that_it_missed_and_stops_with_its_version() {
     let bank = Bank::open("--no-workers", async |_| ()).await;
     let definition = bank.publish(&started_by(&timer("R/2020-01-01T00:00:00Z/PT1S"), "", "p")).await;
+    let job = format!("jobs/{}", text(&bank.maker.items("jobs?kind=process.schedule").await[0]["id"]));
+    bank.maker.act(&job, "cancel").await.problem(409, "PROCESS_SCHEDULE");
     bank.site.until("select now() > run_at + '2 s' from apalis.jobs").await;
     let _workers = [bank.site.spawn("worker"), bank.site.spawn("worker")];
     bank.site.until("select count(*) >= 2 from process_instances").await;
