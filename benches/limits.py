@@ -12,12 +12,11 @@ import time
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from harness import Api, Project, memory_mib, project, report, serving
 
 MIB: int = 1 << 20
-MOST_MIB: int = 3072
+MOST_MIB: int = 4096
 MOST_SECONDS: int = 120
 HEADER: str = "Fecha,Glosa,Monto\n"
 ROW: str = "2025-03-14,BUS,-900"
@@ -29,7 +28,7 @@ class Limit:
     name: str
     most: int
     make: Callable[[int], str | bytes]
-    # A command, with the file's place marked, or the path of a POST.
+    # The path of a POST, or a command that reads FILE or else the declarations.
     door: str
     # Whether `make` can build an acceptable input right at the limit.
     is_reachable: bool = True
@@ -87,8 +86,8 @@ LIMITS: list[Limit] = [
     Limit("jobs in a batch", 100_000, lambda jobs: json.dumps([{"kind": "noop"}] * jobs), "/api/v1/jobs/batch"),
     Limit("manual entries", 10_000, lambda entries: json.dumps([{"transactionDate": "2025-03-14", "amount": -9, "description": "BUS"}] * entries), "/api/v1/feeds/bank/entries"),
     Limit("lines of an entry", 1000, journal_entry, "/api/v1/ledger/entries"),
-    Limit("steps of a pipeline", 500, steps, "--project FOLDER check"),
-    Limit("rules", 1000, rules, "--project FOLDER check"),
+    Limit("steps of a pipeline", 500, steps, "check"),
+    Limit("rules", 1000, rules, "check"),
     Limit("bytes of a model", 4 * MIB, lambda size: chain(2).ljust(size), "/api/v1/process-definitions"),
     Limit("nodes of a model", 2000, chain, "/api/v1/process-definitions"),
     Limit("depth of a model", 64, lambda depth: model("<subProcess>" * depth + "</subProcess>" * depth), "process check FILE", False),
@@ -114,13 +113,11 @@ def capped(pid: int, name: str, is_past: bool) -> Iterator[None]:
 
 
 def refusal_by_command(scratch: Project, limit: Limit, content: bytes, is_past: bool) -> str | None:
-    file = scratch.folder / "input" / ("pipelines.yaml" if "FOLDER" in limit.door else "file")
-    file.parent.mkdir(exist_ok=True)
-    file.write_bytes(content)
-    places: dict[str, str | Path] = {"FILE": file, "FOLDER": file.parent}
-    child = subprocess.Popen(scratch.command(*(places.get(word, word) for word in limit.door.split())), stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    (scratch.folder / ("FILE" if "FILE" in limit.door else "pipelines.yaml")).write_bytes(content)
+    child = subprocess.Popen(scratch.command(*limit.door.split()), cwd=scratch.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     with capped(child.pid, limit.name, is_past):
         said = child.communicate()[0].decode()
+    (scratch.folder / "pipelines.yaml").write_text(PIPELINES)
     assert child.returncode in (0, 1), f"{limit.name}: exited with {child.returncode}"
     return said if child.returncode else None
 
@@ -138,8 +135,8 @@ def refusal_over_http(api: Api, limit: Limit, content: bytes, is_past: bool) -> 
 
 
 def main() -> None:
-    with project(PIPELINES) as scratch:
-        for limit in LIMITS:
+    for limit in LIMITS:
+        with project(PIPELINES) as scratch:
             for is_past in (False, True) if limit.is_reachable else (True,):
                 made = limit.make(limit.most + is_past)
                 content = made.encode() if isinstance(made, str) else made

@@ -114,7 +114,7 @@ pub fn child<'a>(element: Element<'a>, wanted: &str) -> Option<Element<'a>> {
     children(element).find(|child| name(*child) == wanted)
 }
 
-pub fn is_of_dialect(element: Element<'_>) -> bool {
+fn is_of_dialect(element: Element<'_>) -> bool {
     element.tag_name().namespace().is_some_and(|namespace| DIALECT.contains(&namespace))
 }
 

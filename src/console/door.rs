@@ -60,7 +60,7 @@ fn check_origin(headers: &HeaderMap) -> ApiResult<()> {
 }
 
 /// A path of the console's own, or else its entrance. No link can use it to lead elsewhere.
-pub fn own_path(wanted: Option<&str>) -> &str {
+fn own_path(wanted: Option<&str>) -> &str {
     wanted
         .filter(|path| path.starts_with("/console/") && path.bytes().all(|byte| byte.is_ascii_graphic()))
         .unwrap_or("/console")

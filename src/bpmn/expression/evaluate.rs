@@ -53,7 +53,7 @@ impl Operator {
         let compute = |operation: fn(Decimal, Decimal) -> Option<Decimal>| {
             let (left, right) = (number(left)?, number(right)?);
             let cause =
-                if right.is_zero() { "it divides by zero" } else { "the result has too many digits to be exact" };
+                if right.is_zero() { "it divides by zero" } else { "the result has too many digits" };
             operation(left, right).map(Value::from).ok_or_else(|| cause.to_owned())
         };
         Ok(Value::Bool(match self {
@@ -65,30 +65,18 @@ impl Operator {
             Self::AtMost => order(left, right)?.is_le(),
             Self::Greater => order(left, right)?.is_gt(),
             Self::AtLeast => order(left, right)?.is_ge(),
-            Self::Add => return compute(exact_sum),
-            Self::Subtract => return compute(|a, b| exact_sum(a, Decimal::ZERO - b)),
-            Self::Multiply => return compute(exact_product),
+            Self::Add => return compute(Decimal::checked_add),
+            Self::Subtract => return compute(Decimal::checked_sub),
+            Self::Multiply => return compute(product),
             Self::Divide => return compute(|a, b| Some(a.checked_div(b)?.normalize())),
             Self::Remainder => return compute(Decimal::checked_rem),
         }))
     }
 }
 
-/// `Decimal` drops the decimals that do not fit, and says nothing.
-fn exact_sum(a: Decimal, b: Decimal) -> Option<Decimal> {
-    a.checked_add(b).filter(|sum| sum.is_zero() || sum.scale() >= a.normalize().scale().max(b.normalize().scale()))
-}
-
-fn exact_product(a: Decimal, b: Decimal) -> Option<Decimal> {
-    if a.is_zero() || b.is_zero() {
-        return Some(Decimal::ZERO);
-    }
-    let factors = |prime: i128| {
-        let count = |number: Decimal| (1..).take_while(|&power| number.mantissa() % prime.pow(power) == 0).count();
-        (count(a) + count(b)) as u32
-    };
-    let trailing_zeros = factors(2).min(factors(5));
-    a.checked_mul(b).filter(|product| !product.is_zero() && product.scale() + trailing_zeros >= a.scale() + b.scale())
+/// `Decimal` would round a product that is too small for it to zero.
+fn product(a: Decimal, b: Decimal) -> Option<Decimal> {
+    a.checked_mul(b).filter(|product| !product.is_zero() || a.is_zero() || b.is_zero())
 }
 
 pub fn number(value: &Value) -> Result<Decimal, String> {
