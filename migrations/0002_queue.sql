@@ -233,6 +233,14 @@ begin
               case when state = 'failed' then args end;
 end $$;
 
+create function step_standing(run uuid, name text) returns text language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+begin
+    return case when exists (select from apalis.jobs where run_id = run and step = name) then 'running'
+                else (select coalesce(max(nullif(state, 'succeeded')), 'succeeded') from finished_jobs
+                      where run_id = run and step = name) end;
+end $$;
+
 -- Frees the jobs whose time has come, one at a time for each key. Answers the seconds until the next one is due.
 create function promote_jobs() returns double precision language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off

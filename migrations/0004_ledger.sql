@@ -120,7 +120,9 @@ create type day_sums as (
     organization_id bigint, account_id uuid, currency text, date date, post_date date, debits numeric, credits numeric
 );
 
-create function add_to_days(sums day_sums[], voiding boolean) returns setof account_days language sql as $$
+create function add_to_days(sums day_sums[], voiding boolean) returns setof account_days language plpgsql as $$
+begin
+    return query
     with change as (
         select organization_id, account_id, day, currency, sum(debit) * sign as debits, sum(credit) * sign as credits,
                sum(debit) * voiding::int as voided_debits, sum(credit) * voiding::int as voided_credits, sum(net) * sign as posted
@@ -139,8 +141,8 @@ create function add_to_days(sums day_sums[], voiding boolean) returns setof acco
     on conflict (organization_id, account_id, currency, date) do update
     set debits = kept.debits + excluded.debits, credits = kept.credits + excluded.credits, posted = kept.posted + excluded.posted,
         voided_debits = kept.voided_debits + excluded.voided_debits, voided_credits = kept.voided_credits + excluded.voided_credits
-    returning *
-$$;
+    returning *;
+end $$;
 
 create function require_open(organization bigint, day date) returns void language plpgsql as $$
 begin

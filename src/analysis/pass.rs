@@ -90,7 +90,7 @@ impl Job for Analyze {
         let told = history::told(&mut snapshot, named.collect()).await?;
         snapshot.commit().await?;
 
-        let (mut tx, mut events) = (db::begin_bulk(attempt.pool()).await?, <[Publication; 2]>::default());
+        let (mut tx, mut events) = (db::begin_for(attempt.pool(), movements).await?, <[Publication; 2]>::default());
         anomalies::replace(&mut tx, organization, since, &outliers, &told, &mut events).await?;
         let [mut events, backfill] = events;
         patterns::replace(&mut tx, organization, series.keys().copied().collect(), found, &told, &mut events).await?;

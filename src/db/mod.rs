@@ -26,6 +26,7 @@ pub const DEFAULT_POOL_SIZE: u32 = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection that rested this long may have been cut meanwhile, so it is tested before use.
 const TEST_AFTER_IDLE: Duration = Duration::from_millis(200);
+const FEW_ROWS: usize = 200;
 
 pub type Tx = Transaction<'static, Postgres>;
 
@@ -60,16 +61,28 @@ fn pool_options(size: u32) -> PgPoolOptions {
 }
 
 /// An import grows tables faster than their statistics follow, and the planner would then read them whole.
+macro_rules! by_keys {
+    () => {
+        "set local jit = off; set local enable_seqscan = off; set local enable_hashjoin = off; set local enable_mergejoin = off"
+    };
+}
+
+/// A plan that was kept from when the tables were small could cost thousands of rows dearly.
 macro_rules! bulk_settings {
     () => {
-        "set local jit = off; set local enable_seqscan = off; set local enable_hashjoin = off;
-         set local enable_mergejoin = off; set local plan_cache_mode = force_custom_plan"
+        concat!(by_keys!(), "; set local plan_cache_mode = force_custom_plan")
     };
 }
 
 /// A transaction for work on thousands of rows, found by their keys.
 pub async fn begin_bulk(pool: &PgPool) -> Result<Tx> {
-    Ok(pool.begin_with(concat!("begin; ", bulk_settings!())).await?)
+    begin_for(pool, usize::MAX).await
+}
+
+/// Like [`begin_bulk`], but plans may be kept if the rows are so few that planning would be a large part of the work.
+pub async fn begin_for(pool: &PgPool, rows: usize) -> Result<Tx> {
+    let begin = if rows <= FEW_ROWS { concat!("begin; ", by_keys!()) } else { concat!("begin; ", bulk_settings!()) };
+    Ok(pool.begin_with(begin).await?)
 }
 
 /// Makes the rest of a transaction like one of [`begin_bulk`].

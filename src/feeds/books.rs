@@ -22,7 +22,7 @@ pub(super) struct Books<'a> {
     pub updates: IndexMap<(String, String), Publication>,
     pub chart: Chart,
     changed_from: Option<NaiveDate>,
-    /// Off while an import has more batches to post.
+    /// Off for an import, which queues its own pass.
     pub analyzes: bool,
 }
 

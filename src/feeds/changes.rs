@@ -4,9 +4,11 @@ use anyhow::Result;
 use chrono::NaiveDate;
 use sqlx::PgConnection;
 
-use crate::queue::{self, NewJob, Origin, Placement};
+use super::{Ingest, Post};
+use crate::queue::{self, Job, NewJob, Origin, Placement};
 
 pub const ANALYSIS_KIND: &str = "analysis.run";
+const MAX_UNANALYZED_CHANGES: i64 = 50;
 
 /// An organization's passes run one at a time.
 pub fn analysis_placement() -> Placement {
@@ -23,4 +25,18 @@ pub async fn queue_analysis(connection: &mut PgConnection, origin: &Origin) -> R
     queue::enqueue(connection, &[NewJob::named(ANALYSIS_KIND, b"{}".into(), analysis_placement(), origin)])
         .await
         .map(drop)
+}
+
+/// Imports that wait in line share one pass, which the last of them queues. If that one is cancelled, the changes stay
+/// for the next pass.
+pub(super) async fn queue_analysis_unless_imports_wait(connection: &mut PgConnection, origin: &Origin) -> Result<()> {
+    let is_time = sqlx::query_scalar(
+        "select count(*) >= $4 or count(*) > 0
+                and not exists (select from apalis.jobs where status = 'Pending' and serial_key is not null
+                                and organization_id = $1 and job_type = $2 and attempts = 0)
+                and not exists (select from apalis.jobs where status = 'Queued' and organization_id = $1 and job_type in ($2, $3))
+         from movement_changes where organization_id = $1",
+    );
+    let is_time = is_time.bind(origin.organization).bind(Ingest::KIND).bind(Post::KIND).bind(MAX_UNANALYZED_CHANGES);
+    if is_time.fetch_one(&mut *connection).await? { queue_analysis(connection, origin).await } else { Ok(()) }
 }

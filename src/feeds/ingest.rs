@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::{
     BATCH_ROWS, Feed, Post,
     books::Books,
+    changes,
     corrections::Corrector,
     events::ImportRefused,
     imports::{Import, RefusalView},
@@ -74,7 +75,7 @@ impl Job for Ingest {
         let mut start = usize::try_from(import.staged_through)?;
         let mut planned_for = None;
         loop {
-            let mut tx = db::begin_bulk(pool).await?;
+            let mut tx = db::begin_for(pool, plan.rows.len()).await?;
             // The journal's lock comes before the account's, and is taken only if it is needed.
             let books = if plan.has_corrections() { Some(Books::lock(&mut tx, &attempt.origin).await?) } else { None };
             let revision = feed.lock_account(&mut tx).await?;
@@ -124,5 +125,6 @@ async fn refuse(attempt: &Attempt, mut tx: Tx, import: &Import, feed: &Feed, ref
     Publication::of(&refused)?.publish(&mut tx, import.cause(&attempt.origin, feed)).await?;
     let update = sqlx::query("update imports set feed_settings = $2, refusal = $3 where id = $1");
     update.bind(import.id).bind(feed.reading_settings()).bind(Json(view)).execute(&mut *tx).await?;
+    changes::queue_analysis_unless_imports_wait(&mut tx, &attempt.origin).await?;
     attempt.commit(tx, Outcome::Fail(format!("{}: {refusal}", import.name))).await
 }

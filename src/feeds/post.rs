@@ -11,6 +11,7 @@ use super::{
     BATCH_ROWS,
     booking::{self, Unposted, unposted_columns},
     books::Books,
+    changes,
     imports::Import,
     opening,
 };
@@ -39,7 +40,7 @@ impl Job for Post {
 
     async fn run(self, attempt: &Attempt, connectors: &Registry) -> Result<Outcome> {
         loop {
-            let mut tx = db::begin_bulk(attempt.pool()).await?;
+            let mut tx = db::begin_for(attempt.pool(), self.through.try_into()?).await?;
             let mut books = Books::lock(&mut tx, &attempt.origin).await?;
             let import = Import::get(&mut *tx, self.import).await?;
             let end = self.through.min(import.posted_through + BATCH_ROWS as i32);
@@ -49,8 +50,8 @@ impl Job for Post {
                 if import.posted_through == 0 || Some(end) == import.row_count {
                     opening::settle(&mut tx, &mut books.journal, &feed, &mut books.events).await?;
                 }
-                books.analyzes = Some(end) == import.row_count;
-                if books.analyzes && has_news(&mut tx, &import).await? {
+                books.analyzes = false;
+                if Some(end) == import.row_count && goes_further(&mut tx, &import).await? {
                     books.touch(import.last_day);
                 }
                 let movements = unposted(&mut tx, &import, end).await?;
@@ -60,6 +61,9 @@ impl Job for Post {
                 books.publish_as(&mut tx, import.cause(&attempt.origin, &feed)).await?;
             }
             if end >= self.through {
+                if Some(end.max(import.posted_through)) == import.row_count {
+                    changes::queue_analysis_unless_imports_wait(&mut tx, &attempt.origin).await?;
+                }
                 return attempt.commit(tx, Outcome::Done).await;
             }
             attempt.checkpoint(tx).await?;
@@ -67,17 +71,16 @@ impl Job for Post {
     }
 }
 
-/// Whether a pass is due even if the last batch posts nothing: earlier batches left changes, or the import takes the
-/// account's data further, with a row or a stated balance, and so may show that a payment is missing.
-async fn has_news(connection: &mut PgConnection, import: &Import) -> Result<bool> {
-    let has_news = sqlx::query_scalar(
-        "select posted_through > 0 and exists (select from movement_changes where organization_id = i.organization_id)
-             or exists (select from movements where account_id = i.account_id and date = i.last_day and voided_at is null and import_id = i.id)
+/// Whether the import takes the account's data further, with a row or a stated balance. Even if it posts nothing, it
+/// may then show that a payment is missing.
+async fn goes_further(connection: &mut PgConnection, import: &Import) -> Result<bool> {
+    let goes_further = sqlx::query_scalar(
+        "select exists (select from movements where account_id = i.account_id and date = i.last_day and voided_at is null and import_id = i.id)
              or (select bool_and(import_id = i.id) from stated_balances where account_id = i.account_id
                  and date = (select max(date) from stated_balances where account_id = i.account_id)) is true
          from imports i where id = $1",
     );
-    Ok(has_news.bind(import.id).fetch_one(connection).await?)
+    Ok(goes_further.bind(import.id).fetch_one(connection).await?)
 }
 
 /// Duplicates too: the import that staged one may have stopped short of posting it.

@@ -169,7 +169,7 @@ pub async fn search(
     filter: &EntryFilter,
     request: &PageRequest,
 ) -> Result<Page<Entry>> {
-    const SEARCHED_AT_ONCE: i64 = 25_000;
+    const SEARCHED_AT_ONCE: i64 = 20_000;
     let connection = &mut *pool.acquire().await?;
     let end = sqlx::query_scalar("select coalesce((select last_entry from ledgers where organization_id = $1), 0) + 1");
     let end: i64 = end.bind(organization).fetch_one(&mut *connection).await?;

@@ -189,9 +189,5 @@ pub async fn run_has_work_now(db: impl PgExecutor<'_>, run: Uuid) -> Result<bool
 
 /// Running while any job of the step is unfinished; then failed, cancelled or succeeded, by the worst of them.
 pub async fn step_standing(db: impl PgExecutor<'_>, run: Uuid, step: &str) -> Result<JobState> {
-    let statement = "
-        select case when exists (select from apalis.jobs where run_id = $1 and step = $2) then 'running'
-                    else (select coalesce(max(nullif(state, 'succeeded')), 'succeeded') from finished_jobs
-                          where run_id = $1 and step = $2) end";
-    Ok(sqlx::query_scalar(statement).bind(run).bind(step).persistent(false).fetch_one(db).await?)
+    Ok(sqlx::query_scalar("select step_standing($1, $2)").bind(run).bind(step).fetch_one(db).await?)
 }

@@ -14,6 +14,7 @@ const CHANNEL: &str = "habilitalo_jobs";
 const POLL_EVERY: Duration = Duration::from_secs(1);
 /// Keeps a storm of retries from making every worker promote all the time.
 const MIN_PROMOTION_GAP: Duration = Duration::from_millis(1);
+const MAX_PROMOTION_GAP: Duration = Duration::from_millis(25);
 
 /// `enqueue` and `promote_jobs` write the first two in SQL.
 pub(super) enum Signal<'a> {
@@ -79,6 +80,7 @@ async fn receive(shared: &Shared) -> Result<()> {
 pub(super) async fn promote(shared: &Shared) -> Infallible {
     let mut polled_at = Instant::now();
     loop {
+        let started = Instant::now();
         let pass = async {
             let next: Option<f64> = sqlx::query_scalar("select promote_jobs()").fetch_one(&shared.upkeep).await?;
             if polled_at.elapsed() >= POLL_EVERY {
@@ -91,8 +93,10 @@ pub(super) async fn promote(shared: &Shared) -> Infallible {
             db::log_failure("promote jobs", &error);
             PAUSE_AFTER_ERROR
         });
-        sleep(MIN_PROMOTION_GAP).await;
-        let _ = timeout(wait.saturating_sub(MIN_PROMOTION_GAP), shared.promotion.notified()).await;
+        // A pass looks at every key that waits, so with many of them it rests longer and frees more at once.
+        let gap = (4 * started.elapsed().saturating_sub(MIN_PROMOTION_GAP)).clamp(MIN_PROMOTION_GAP, MAX_PROMOTION_GAP);
+        sleep(gap).await;
+        let _ = timeout(wait.saturating_sub(gap), shared.promotion.notified()).await;
     }
 }
 

@@ -5,7 +5,11 @@ use std::collections::BTreeSet;
 use chrono::{Datelike, Days, Months, NaiveDate};
 use serde_json::{Value, json};
 
-use crate::support::{ONE_FEED, Site, pick, statement::sorted, text};
+use crate::support::{
+    ONE_FEED, Site, pick,
+    statement::{self, sorted},
+    text,
+};
 
 type Row = (NaiveDate, String, i64);
 
@@ -204,4 +208,21 @@ async fn a_fare_is_quiet_a_double_charge_is_not_and_a_miss_is_told_once() {
         site.import(csv(&[(day(number), format!("PAN {number}"), -1)]), "").await;
         assert_eq!(site.events("analysis.recurrence.missed").await.len(), missed);
     }
+}
+
+#[tokio::test]
+async fn imports_that_wait_in_line_share_a_pass_even_if_the_last_adds_nothing() {
+    let (site, history) = (Site::new(ONE_FEED).await, statement::history(1, 240, 120));
+    site.write("jobs/post.yaml", "{ kind: ledger.post, concurrency: 1 }");
+    let server = site.serve("--no-workers").await;
+    let member = server.client(&site.key("member", "").await);
+    for days in [0..40, 40..80, 80..120, 20..30] {
+        member.send("POST", "feeds/bank/imports", statement::csv(&history, days)).await.is(202);
+    }
+    let _reader = site.spawn("worker --only feed.ingest");
+    site.until("select count(*) = 4 from finished_jobs").await;
+    let _worker = site.spawn("worker");
+    site.until_idle().await;
+    assert_eq!(site.list("jobs list --kind analysis.run").await.len(), 1);
+    assert_eq!(site.sql::<i64>("select count(*) from movement_changes").await, 0);
 }

@@ -52,8 +52,7 @@ impl Operator {
     pub(super) fn apply(self, left: &Value, right: &Value) -> Result<Value, String> {
         let compute = |operation: fn(Decimal, Decimal) -> Option<Decimal>| {
             let (left, right) = (number(left)?, number(right)?);
-            let cause =
-                if right.is_zero() { "it divides by zero" } else { "the result has too many digits" };
+            let cause = if right.is_zero() { "it divides by zero" } else { "the result has too many digits" };
             operation(left, right).map(Value::from).ok_or_else(|| cause.to_owned())
         };
         Ok(Value::Bool(match self {
