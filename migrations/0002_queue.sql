@@ -38,7 +38,8 @@ alter table apalis.jobs
     set (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
 
 create index jobs_queued on apalis.jobs (job_type, organization_id, lane, priority desc, id) where status = 'Queued';
-create index jobs_running on apalis.jobs (lock_by) where status = 'Running';
+-- Few run at once, so a worker's are found by reading them all. An index of its long name would slow every claim.
+create index jobs_running on apalis.jobs (lock_at) where status = 'Running';
 create index jobs_awaiting_time on apalis.jobs (run_at) where status = 'Pending' and serial_key is null;
 create index jobs_awaiting_key on apalis.jobs (organization_id, serial_key, run_at, id)
     where status = 'Pending' and serial_key is not null;

@@ -177,7 +177,7 @@ async fn run(shared: Arc<Shared>, kinds: Kinds, settling: mpsc::UnboundedReceive
 
 /// Whatever ends while one batch is being stored forms the next. `None` ends the stream.
 async fn settle_in_batches(shared: Arc<Shared>, mut settling: mpsc::UnboundedReceiver<Option<Settling>>) {
-    let aside = TaskTracker::new();
+    let retries = TaskTracker::new();
     let all_settled = async {
         let mut received = Vec::new();
         while !received.last().is_some_and(Option::is_none) {
@@ -187,10 +187,8 @@ async fn settle_in_batches(shared: Arc<Shared>, mut settling: mpsc::UnboundedRec
             // Rows are locked in the order of their ids, here as in a bulk cancel.
             received[..count].sort_unstable_by_key(|one| one.as_ref().map(|(settlement, _)| settlement.lease.id));
             let (settlements, holdings): (Vec<_>, Vec<_>) = received.drain(..count).flatten().unzip();
-            // Large batches mean that one connection cannot keep up, so a second stores every other one.
-            let goes_aside = count >= MAX_SETTLE_JOBS / 4 && aside.is_empty();
-            if goes_aside || count > 0 && shared.queue.settle_now(&settlements).await.is_err() {
-                aside.spawn(settle_stubbornly(shared.clone(), settlements, holdings));
+            if count > 0 && shared.queue.settle_now(&settlements).await.is_err() {
+                retries.spawn(settle_stubbornly(shared.clone(), settlements, holdings));
             } else if count >= BUSY_BATCH_JOBS {
                 drop(holdings);
                 if settling.len() < MAX_SETTLE_JOBS / 4 && shared.held().len() > MAX_SETTLE_JOBS / 2 {
@@ -198,8 +196,8 @@ async fn settle_in_batches(shared: Arc<Shared>, mut settling: mpsc::UnboundedRec
                 }
             }
         }
-        aside.close();
-        aside.wait().await;
+        retries.close();
+        retries.wait().await;
     };
     let out_of_patience = async {
         shared.abandoning.cancelled().await;
