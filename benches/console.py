@@ -1,7 +1,6 @@
 """Every page of the console, with a million entries and a million finished jobs. Needs nginx, wrk, psql and a release build."""
 
 import html
-import http.client
 import json
 import re
 import tempfile
@@ -11,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from books import RULES
+from browser import Browser
 from harness import SINK, Api, Project, project, report, serving, sink, until
 from imports import statement
 from jobs import add_noops
@@ -55,11 +55,7 @@ def furnish(scratch: Project, api: Api) -> None:
 
 def crawl(api: Api) -> dict[str, list[tuple[float, str]]]:
     """Follows links, to a few pages of each kind: a path without its ids, with the names in its query. Each time is a median of five."""
-    browser = http.client.HTTPConnection("127.0.0.1", api.port)
-    browser.request("POST", "/console", f"key={api.key}")
-    signed_in = browser.getresponse()
-    signed_in.read()
-    cookie = {"Cookie": signed_in.headers["Set-Cookie"].split(";")[0]}
+    browser = Browser(api)
     to_visit, seen = deque([*TYPED, "/console/bench"]), set(TYPED)
     kinds: dict[str, list[tuple[float, str]]] = defaultdict(list)
     while to_visit:
@@ -70,11 +66,8 @@ def crawl(api: Api) -> dict[str, list[tuple[float, str]]]:
         times = []
         for _ in range(5):
             started = time.perf_counter()
-            browser.request("GET", path, headers=cookie)
-            response = browser.getresponse()
-            page = response.read().decode()
+            page = browser.get(path)
             times.append((time.perf_counter() - started) * 1000)
-            assert response.status in (200, 303), (path, response.status, page)
         kinds[kind].append((median(times), path))
         links = [link for link in dict.fromkeys(map(html.unescape, re.findall(r'href="(/console[^"]*)"', page))) if link not in seen]
         seen.update(links)

@@ -1,4 +1,4 @@
-"""Imports by command and over HTTP, beside `hledger import`. Needs hledger, psql and a release build."""
+"""Imports by command, over HTTP and in the console, beside `hledger import`. Needs hledger, psql and a release build."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
+from browser import Browser
 from harness import PEERS, Api, Timed, chosen, last_job_ended, project, report, serving
 
 # The same as the peer's.
@@ -39,10 +40,13 @@ def import_twice(file: Path, rows: int) -> tuple[Timed, Timed]:
         return first, again
 
 
-def seconds_over_http(file: Path, rows: int) -> float:
+def seconds_over_http(file: Path, rows: int, by_console: bool = False) -> float:
     with project(PIPELINES) as scratch, serving(scratch) as api:
         started = time.time()
-        api.call("POST", "/api/v1/feeds/bank/imports", file.read_bytes())
+        if by_console:
+            Browser(api).import_file("/console/bench/feeds/bank", file.read_bytes())
+        else:
+            api.call("POST", "/api/v1/feeds/bank/imports", file.read_bytes())
         seconds = last_job_ended(scratch) - started
         assert scratch.sql("select count(entry_id) from movements") == str(rows)
         return seconds
@@ -69,6 +73,12 @@ def medium(folder: Path) -> None:
     report("import 100,000 rows", per_s=rate, hledger_per_s=peer, ratio=rate / peer)
     report("the same over HTTP", per_s=over_http, ratio=over_http / peer)
     report("the same file again", per_s=again, times_the_first=again / rate)
+
+
+def console(folder: Path) -> None:
+    for rows in (50, 100_000):
+        seconds = median(seconds_over_http(statement(folder, rows), rows, by_console=True) for _ in range(PASSES))
+        report(f"upload, preview and import {rows:,} rows in the console", seconds=seconds, per_s=rows / seconds)
 
 
 def large(folder: Path) -> None:
@@ -99,5 +109,5 @@ def many(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        for benchmark in chosen(small, medium, many, large):
+        for benchmark in chosen(small, medium, console, many, large):
             benchmark(Path(name))

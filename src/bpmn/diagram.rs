@@ -99,6 +99,16 @@ fn stands_alone(element: Element<'_>) -> bool {
     is_in_scope && element.tag_name().namespace() == Some(BPMN) && element.has_attribute("id")
 }
 
+/// Moved to a namespace that we do not read, a control is gone, so that must show as a change.
+fn prefix(namespace: Option<&str>) -> String {
+    match namespace {
+        None => String::new(),
+        Some(xml::OURS) => "habilitalo:".into(),
+        Some(known) if xml::DIALECT.contains(&known) => "flowable:".into(),
+        Some(other) => format!("{{{other}}}"),
+    }
+}
+
 fn describe(element: Element<'_>, path: &str, lines: &mut Vec<String>) {
     let is_told = |name: &str| !(name == "id" && path.is_empty() || name == "name" && xml::name(element) == "field");
     let mut attributes: Vec<String> = element
@@ -106,7 +116,7 @@ fn describe(element: Element<'_>, path: &str, lines: &mut Vec<String>) {
         .filter(|attribute| {
             is_told(attribute.name()) && attribute.namespace() != Some("http://www.w3.org/2001/XMLSchema-instance")
         })
-        .map(|attribute| format!("{path}{} = {}", attribute.name(), attribute.value()))
+        .map(|attribute| format!("{path}{}{} = {}", prefix(attribute.namespace()), attribute.name(), attribute.value()))
         .collect();
     attributes.sort();
     lines.append(&mut attributes);
@@ -117,6 +127,7 @@ fn describe(element: Element<'_>, path: &str, lines: &mut Vec<String>) {
         lines.push(path.trim_end().to_owned());
     }
     for child in element.children().filter(|child| child.is_element() && !stands_alone(*child)) {
+        let path = &format!("{path}{}", prefix(child.tag_name().namespace().filter(|&namespace| namespace != BPMN)));
         match xml::name(child) {
             "incoming" | "outgoing" => {}
             "extensionElements" => describe(child, path, lines),

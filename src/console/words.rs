@@ -100,7 +100,6 @@ const WORDS: &[(&str, &str, &str, &str)] = &[
     ("instalment_amount", "", "valor de la cuota", ""),
     ("status", "", "estado", ""),
     ("currency", "", "moneda", ""),
-    ("account", "", "cuenta", ""),
     ("feed", "", "fuente", ""),
     ("min_amount", "at least", "al menos", ""),
     ("max_amount", "at most", "a lo más", ""),

@@ -27,8 +27,8 @@ pub async fn queue_analysis(connection: &mut PgConnection, origin: &Origin) -> R
         .map(drop)
 }
 
-/// Imports that wait in line share one pass, which the last of them queues. If that one is cancelled, the changes stay
-/// for the next pass.
+/// Imports that wait in line share one pass, which the last of them queues. If that one is cancelled or fails, the changes
+/// stay for the next pass.
 pub(super) async fn queue_analysis_unless_imports_wait(connection: &mut PgConnection, origin: &Origin) -> Result<()> {
     let is_time = sqlx::query_scalar(
         "select count(*) >= $4 or count(*) > 0

@@ -37,8 +37,6 @@ use crate::{
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_CODE_CHARS: usize = 200;
-/// The job's own timeout must leave time to store the answer.
-const SHARE_OF_TIMEOUT: f64 = 0.75;
 
 #[derive(Serialize, Deserialize)]
 pub struct Call(Waiting);
@@ -168,8 +166,7 @@ impl Job for Call {
         let (credentials, secrets) = destination.authorization(&caller.gateway.vault)?;
         let mut request = self.request(&order, destination, attempt)?;
         request.headers_mut().extend(credentials);
-        let (reach, patience) =
-            (Reach::Of(&destination.organization), attempt.policy().timeout.mul_f64(SHARE_OF_TIMEOUT));
+        let (reach, patience) = (Reach::Of(&destination.organization), attempt.patience());
         let reply = match caller.gateway.outbound.call(request, reach, patience, MAX_REPLY_BYTES + 1).await {
             Err(refusal @ CallError::Refused(_)) => return Ok(Outcome::Fail(refusal.to_string())),
             called => called?,

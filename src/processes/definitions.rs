@@ -9,12 +9,13 @@ use sqlx::{FromRow, PgConnection, PgExecutor};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
-use super::{Decision, Dispatch, Remark, approval, models, schedule};
+use super::{Decision, Dispatch, Remark, approval, models, receiver::is_own_event, schedule};
 use crate::{
     access::{OrganizationId, keys::ApiKey},
     bpmn::Process,
+    connectors::Registry,
     db::text_enum,
-    events::{listeners, webhooks::KNOWN_TYPES},
+    events::listeners,
     page::{Page, PageRequest},
     problem::{conflict, not_found},
     queue::Job,
@@ -227,6 +228,7 @@ pub async fn decide(
 /// The version that was current is retired, and its instances finish on it.
 pub async fn activate(
     connection: &mut PgConnection,
+    connectors: &Registry,
     organization: Option<OrganizationId>,
     id: Uuid,
     user: &str,
@@ -237,7 +239,7 @@ pub async fn activate(
     let process = models::read(xml(&mut *connection, None, id).await?).await?;
     let (organization, key) = (definition.organization_id, &*definition.key);
     // A signed request is answered with one instance. Our own events may start any number.
-    for message in definition.messages.iter().filter(|message| !KNOWN_TYPES.contains(&message.as_str())) {
+    for message in definition.messages.iter().filter(|message| !is_own_event(connectors, message)) {
         let holder = started_by(&mut *connection, organization, message).await?.filter(|holder| holder != key);
         ensure!(
             holder.is_none(),

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     access::OrganizationId,
     bpmn::{Value, engine::Entrance},
+    connectors::Registry,
     connectors::signature::{self, Incoming, Verification},
     declarations::{Fault, check_nesting},
     events::webhooks::KNOWN_TYPES,
@@ -69,6 +70,11 @@ async fn verify(pool: &PgPool, vault: &Vault, source: &str, incoming: &Incoming<
     Ok(organization)
 }
 
+pub(super) fn is_own_event(connectors: &Registry, message: &str) -> bool {
+    KNOWN_TYPES.contains(&message)
+        || connectors.manifests().any(|manifest| manifest.outbound.events.iter().any(|event| event == message))
+}
+
 pub async fn receive(
     pool: &PgPool,
     gateway: &Gateway,
@@ -77,10 +83,8 @@ pub async fn receive(
     trace_id: Uuid,
 ) -> Result<Started> {
     let organization = verify(pool, &gateway.vault, source, incoming).await?;
-    let is_ours = KNOWN_TYPES.contains(&message)
-        || gateway.connectors.manifests().any(|manifest| manifest.outbound.events.iter().any(|event| event == message));
     ensure!(
-        !is_ours,
+        !is_own_event(&gateway.connectors, message),
         forbidden(
             "RESERVED_MESSAGE",
             format!("`{message}` is one of Habilitalo's own events, and no source may send it")

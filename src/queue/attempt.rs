@@ -84,6 +84,11 @@ impl Attempt {
         &self.policy
     }
 
+    /// How long a remote call may take, so that the job's own timeout leaves time to store its answer.
+    pub fn patience(&self) -> Duration {
+        self.policy.timeout.mul_f64(0.75)
+    }
+
     /// Keeps a result with this attempt, however it ends, for people to inspect. The first one stays.
     pub fn report(&self, result: &impl Serialize) -> Result<()> {
         let _ = self.result.set(to_raw_value(result)?);

@@ -143,7 +143,7 @@ impl Queue {
         .await?;
         let orphans = sqlx::query_as(
             "select id, lock_at, attempts >= max_attempts as spent from apalis.jobs
-             where status = 'Running' and lock_by not in (select id from apalis.workers) order by lock_by",
+             where status = 'Running' and lock_by not in (select id from apalis.workers) order by lock_at",
         );
         let orphans = orphans.fetch_all(&mut *connection).await?;
         self.put_back(connection, orphans).await

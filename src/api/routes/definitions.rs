@@ -101,7 +101,8 @@ async fn reject_definition(caller: Viewer, Path(id): Path<Uuid>, body: JsonBody<
 #[utoipa::path(post, path = "/api/v1/process-definitions/{id}/activate", params(("id" = Uuid, Path)), responses((status = 200, body = Definition)))]
 async fn activate_definition(caller: Admin, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
     let mut tx = write.begin(&caller).await?;
-    let definition = definitions::activate(&mut tx, caller.scope, id, &caller.key.user).await?;
+    let definition =
+        definitions::activate(&mut tx, &caller.api.project.connectors, caller.scope, id, &caller.key.user).await?;
     tx.reply(StatusCode::OK, definition).await
 }
 

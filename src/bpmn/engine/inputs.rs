@@ -91,7 +91,9 @@ impl Run<'_> {
     ) -> Result<(), Refusal> {
         let started_with =
             self.state.start_variables.iter().map(|name| (&**name, "was given at the start, and cannot be changed"));
-        let mut protected = started_with.chain(self.reserved().map(|(name, why, _)| (name, why)));
+        let of_loops = self.state.outwards(id).flat_map(|token| self.token(token).locals.keys());
+        let of_loops = of_loops.map(|name| (&**name, "belongs to the loop, and cannot be set"));
+        let mut protected = started_with.chain(of_loops).chain(self.reserved().map(|(name, why, _)| (name, why)));
         let context = self.context(id);
         let changes = |name: &str| variables.get(name).is_some_and(|value| context.variable(name) != Some(value));
         match protected.find(|(name, _)| changes(name)) {

@@ -206,7 +206,9 @@ async fn decide(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiRes
 }
 
 async fn activate(v: Visit, _: Admin, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
-    v.change(async |tx| definitions::activate(tx, v.scope(), id, v.user()).await).await.and_then(|_| v.back(""))
+    v.change(async |tx| definitions::activate(tx, &v.caller.api.project.connectors, v.scope(), id, v.user()).await)
+        .await
+        .and_then(|_| v.back(""))
 }
 
 async fn retire(v: Visit, _: Admin, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {

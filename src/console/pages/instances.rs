@@ -95,7 +95,9 @@ pub fn variables(v: &Visit, variables: &Variables) -> Markup {
     let mut to_show: Vec<(String, &Value)> =
         variables.iter().rev().map(|(name, value)| (name.clone(), value)).collect();
     let mut rows = Vec::new();
-    while let Some((path, value)) = to_show.pop().filter(|_| rows.len() < MAX_SHOWN_VALUES) {
+    while rows.len() < MAX_SHOWN_VALUES
+        && let Some((path, value)) = to_show.pop()
+    {
         match value {
             Value::Map(members) if !members.is_empty() => {
                 to_show.extend(members.iter().rev().map(|(name, value)| (format!("{path}.{name}"), value)))

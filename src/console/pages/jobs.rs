@@ -127,7 +127,7 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
     let job = inspect::get(v.pool(), v.scope(), id).await?;
     let instance = job.kind.starts_with("process.").then(|| {
         let args: serde_json::Value = serde_json::from_str(job.args.get()).ok()?;
-        args["instance"].as_str().or(job.result.as_ref()?["instanceId"].as_str())?.parse::<Uuid>().ok()
+        args["instance"].as_str().or_else(|| job.result.as_ref()?["instanceId"].as_str())?.parse::<Uuid>().ok()
     });
     let content = html! {
         @if job.ended_at.is_none() { (ui::live(1)) }

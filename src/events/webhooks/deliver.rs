@@ -49,8 +49,6 @@ const MAX_CACHED_BLOCKS: usize = 96;
 const MAX_CACHED_ENDPOINTS: usize = 10_000;
 /// A delivery that finds no connection free for this long goes back to the queue, with no attempt spent.
 const MAX_WAIT_FOR_CONNECTION: Duration = Duration::from_secs(1);
-/// The job's own timeout must leave time to note what happened.
-const SHARE_OF_TIMEOUT: f64 = 0.75;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -266,8 +264,7 @@ impl Job for Deliver {
             Format::Canonical => serde_json::to_writer(&mut body, &event.canonical()?)?,
         }
         let started = Instant::now();
-        let called =
-            courier.send(&target, &event, &body.into(), attempt.policy().timeout.mul_f64(SHARE_OF_TIMEOUT)).await?;
+        let called = courier.send(&target, &event, &body.into(), attempt.patience()).await?;
         drop(connection);
         let reply = called.as_ref().ok();
         attempt.report(&Answered {

@@ -1,6 +1,6 @@
 //! What the passes of a multi-instance activity share, and what they do not.
 
-use habilitalo::bpmn::Process;
+use habilitalo::bpmn::{Process, engine::Refusal};
 
 use super::case::{Case, boundary, error};
 use crate::support::{
@@ -122,4 +122,15 @@ fn different_from_bars_within_a_pass_unless_a_task_names_itself() {
         assert_eq!([bar("confirm"), bar("~confirm")], [Some("review"), None]);
         assert_eq!(bar("review").is_some(), is_barred_in_second);
     }
+}
+
+#[test]
+fn a_reviewer_cannot_change_the_item_of_their_pass() {
+    let sub =
+        subprocess(&each(false, ""), &[&review("review", ""), &call("pay", "path=/${x}", "")], "in>review review>pay");
+    let mut case = Case::start(&[&sub], "s>sub", ITEMS);
+    for changed in [r#"{"x": "Z"}"#, r#"{"loopCounter": 7}"#, r#"{"nrOfInstances": 1}"#] {
+        assert!(matches!(case.try_complete("review", changed).err(), Some(Refusal::Protected(..))), "{changed}");
+    }
+    assert_eq!(case.try_complete("review", r#"{"x": "A"}"#).unwrap().request("pay").0, "/A");
 }

@@ -197,12 +197,14 @@ async fn an_approver_is_shown_what_changed_and_never_a_drawing_that_misleads() {
     let moved = page_of(shipped.replace("<dc:Bounds x=\"62\" y=\"82\"", "<dc:Bounds x=\"60\" y=\"82\"")).await;
     assert_has(&moved, "Nothing but the drawing.");
     assert_has(&moved, r#"cx="78" cy="100""#);
+    let disguised = page_of(shipped.replace(" required=", " xmlns:x='urn:x' x:required=")).await;
+    assert_has(&disguised, "{urn:x}required = true</ins>");
     let weakened = page_of(shipped.replace("habilitalo:fourEyes=\"true\"", "").replace(
         r#"id="asked" sourceRef="byHand" targetRef="query""#,
         r#"id="asked" sourceRef="byHand" targetRef="post""#,
     ))
     .await;
-    for shown in ["<del>− fourEyes = true</del>", "<ins>+ targetRef = post</ins>"] {
+    for shown in ["<del>− habilitalo:fourEyes = true</del>", "<ins>+ targetRef = post</ins>"] {
         assert_has(&weakened, shown);
     }
     assert!(!weakened.contains(r#"cx="80" cy="100""#));
