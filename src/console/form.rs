@@ -69,6 +69,14 @@ impl Fields {
         self
     }
 
+    /// Those that are wanted and not empty, always in one order.
+    pub fn only(&self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        let mut kept: Vec<_> =
+            self.0.iter().filter(|(name, value)| is_wanted(name) && !value.is_empty()).cloned().collect();
+        kept.sort();
+        Self(kept)
+    }
+
     /// The same for the same form sent again.
     pub fn digest(&self) -> String {
         hex::encode(Sha256::digest(self.to_string()))

@@ -103,6 +103,11 @@ pub async fn go_through(connection: &mut PgConnection) -> Result<()> {
     Ok(())
 }
 
+/// One of the arrays that `unnest` turns back into rows.
+pub fn column<'a, R, T>(rows: &'a [R], value: impl Fn(&'a R) -> T) -> Vec<T> {
+    rows.iter().map(value).collect()
+}
+
 /// The SQLSTATE of an error that PostgreSQL raised.
 pub fn sqlstate(error: &anyhow::Error) -> Option<String> {
     Some(error.downcast_ref::<sqlx::Error>()?.as_database_error()?.code()?.into_owned())

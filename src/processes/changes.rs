@@ -20,6 +20,7 @@ use crate::{
         engine::{Entry, Phase, Token, TokenId},
         model::Kind,
     },
+    db::column,
     events::{Cause, Publication},
     queue::{self, NewJob, Origin},
 };
@@ -39,10 +40,6 @@ pub(super) struct Changes {
     withdrawn_jobs: Vec<Uuid>,
     opened_tasks: Vec<serde_json::Value>,
     closed_tasks: Vec<(Uuid, i64)>,
-}
-
-fn column<'a, R, T>(rows: &'a [R], value: impl Fn(&'a R) -> T) -> Vec<T> {
-    rows.iter().map(value).collect()
 }
 
 /// What an advance changes in an instance's row.

@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::{Job, JobState, Overrides, Placement};
 use crate::access::OrganizationId;
+use crate::db::column;
 
 /// On whose behalf a job runs. The jobs that it spawns inherit this.
 #[derive(Clone, Debug)]
@@ -94,10 +95,6 @@ pub async fn enqueue(connection: &mut PgConnection, jobs: &[NewJob]) -> Result<V
         }
     }
     Ok(answers)
-}
-
-fn column<'a, T>(jobs: &[&'a NewJob], value: impl Fn(&'a NewJob) -> T) -> Vec<T> {
-    jobs.iter().copied().map(value).collect()
 }
 
 async fn insert(connection: &mut PgConnection, jobs: &[&NewJob]) -> Result<()> {

@@ -159,11 +159,10 @@ fn rows(v: &Visit, feed: &Feed, preview: &Preview) -> Markup {
     }
 }
 
-/// What the controls of [`ways_to_read`] say, always in one order.
+/// What the controls of [`ways_to_read`] say.
 fn settings(fields: &Fields) -> Fields {
     let is_column = |name: &str| name.strip_prefix('c').is_some_and(|number| number.parse::<u16>().is_ok());
-    let columns = fields.pairs().iter().map(|(name, _)| name.as_str()).filter(|name| is_column(name));
-    columns.chain(NOTATIONS).chain(FLAGS).fold(Fields::default(), |kept, name| kept.with(name, fields.get(name)))
+    fields.only(|name| is_column(name) || NOTATIONS.contains(&name) || FLAGS.contains(&name))
 }
 
 fn ways_to_read(v: &Visit, mappable: Option<&Sample>, preview: &Preview) -> Markup {
@@ -226,8 +225,8 @@ async fn act(v: Visit, _: Member, Path(Held { name, id }): Path<Held>, Form(form
             "The settings changed, so look at this preview before you confirm.",
             "Los ajustes cambiaron: revisa esta vista previa antes de confirmar.",
         );
-        let flags = || FLAGS.iter().fold(Fields::default(), |kept, name| kept.with(name, form.get(name)));
-        let query = if is_mapped { chosen.with(MAPPED, Some("yes")) } else { flags() };
+        let query =
+            if is_mapped { chosen.with(MAPPED, Some("yes")) } else { chosen.only(|name| FLAGS.contains(&name)) };
         return v.lead_to(&format!("{}{query}", v.url(&v.section)), if is_unseen { notice } else { "" });
     }
     let (feed, origin) = (feed(&v, &name).await?, v.origin()?);
