@@ -147,8 +147,9 @@ def workers(scratch: Project, count: int) -> Iterator[list[subprocess.Popen[byte
 
 
 def seconds_to_drain(scratch: Project, worker_count: int = 1) -> float:
-    """From before the workers' processes start until the last job's completion, by the database's own clock."""
-    scratch.sql("vacuum analyze apalis.jobs")
+    """From before the workers' processes start until the last job's completion, by the database's own clock.
+    Like the peer, we start vacuumed, so that what filled the queue is not tidied up on our time."""
+    scratch.sql("vacuum analyze")
     started = time.time()
     with workers(scratch, worker_count):
         return last_job_ended(scratch) - started

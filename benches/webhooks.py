@@ -22,10 +22,10 @@ def one_pass(file: Path) -> tuple[float, float]:
     with project(PIPELINES) as scratch:
         theirs = graphile(scratch, "webhook", "batch-attempts", str(EVENTS))
         assert theirs["attempts_200"] == EVENTS
-        without_webhooks = scratch.command("worker", "--only", "feed.ingest,ledger.post,webhook.dispatch")
+        without_webhooks = scratch.command("worker", "--only", "feed.ingest,ledger.post,analysis.run,webhook.dispatch")
         with serving(scratch, "--no-workers") as api, running(without_webhooks, scratch.folder / "import.log", "working"):
             api.call("POST", "/api/v1/feeds/bank/imports", file.read_bytes())
-            until(lambda: scratch.sql("select count(*) from apalis.jobs where job_type = 'webhook.deliver'") == str(EVENTS), every=0.2)
+            until(lambda: scratch.sql(f"select count(*) = {EVENTS} and every(job_type = 'webhook.deliver') from apalis.jobs") == "t", every=0.2)
         seconds = seconds_to_drain(scratch)
         assert scratch.sql("select count(*) from finished_jobs where result ->> 'status' = '200'") == str(EVENTS)
         return EVENTS / seconds, theirs["per_s"]

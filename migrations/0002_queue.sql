@@ -35,7 +35,11 @@ alter table apalis.jobs
     add column created_at timestamptz not null default now(),
     add check (status in ('Pending', 'Queued', 'Running')),
     add check ((status = 'Running') = (lock_at is not null)),
-    set (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
+    alter column job set statistics 0,
+    alter column earlier_attempts set statistics 0,
+    set (fillfactor = 45, autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
+-- A claim writes a second version of every row. With room left for it, no page has to be added or split.
+alter index apalis.jobs_pkey set (fillfactor = 45);
 
 create index jobs_queued on apalis.jobs (job_type, organization_id, lane, priority desc, id) where status = 'Queued';
 -- Few run at once, so a worker's are found by reading them all. An index of its long name would slow every claim.
@@ -75,6 +79,11 @@ create table finished_jobs (
     error text,
     result jsonb
 );
+-- No job is looked up by these, and sorting a sample of them is most of what ANALYZE would do.
+alter table finished_jobs
+    alter column args set statistics 0, alter column result set statistics 0, alter column earlier_attempts set statistics 0,
+    alter column overrides set statistics 0, alter column worker set statistics 0, alter column trace_id set statistics 0,
+    alter column run_at set statistics 0, alter column started_at set statistics 0;
 create index on finished_jobs (organization_id, id);
 create index on finished_jobs (kind, id);
 create index on finished_jobs (state, id) where state <> 'succeeded';
@@ -178,11 +187,11 @@ begin
         room := case at_lane when no_lane then wanted else coalesce(rooms[array_position(lanes, at_lane)], default_room) end;
         if room > 0 and at_lane <> no_lane
             and exists (select from held_lanes h where (h.kind, h.lane) = (claim_jobs.kind, at_lane)) then
-            -- The probe's outcome sets the next time. This one serves if it has none.
-            update held_lanes set until = now() + interval '1 minute'
+            update held_lanes set until = now() + pause
             where ctid = (select ctid from held_lanes h where (h.kind, h.lane) = (claim_jobs.kind, at_lane) and until <= now()
                           for update skip locked);
-            room := found::integer;
+            room := (found and not exists (select from apalis.jobs where status = 'Running' and lane = at_lane
+                                                                     and job_type = kind))::integer;
         end if;
         continue when room = 0;
         turn_organizations := turn_organizations || at_organization;

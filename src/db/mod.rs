@@ -45,10 +45,17 @@ pub fn side_pool(main: &PgPool, size: u32) -> PgPool {
     pool_options(size).connect_lazy_with(PgConnectOptions::clone(&main.connect_options()))
 }
 
+/// An import grows tables faster than their statistics follow, and the planner would then read them whole.
+#[rustfmt::skip]
+macro_rules! by_keys {
+    ($set:literal) => {
+        concat!($set, " jit = off; ", $set, " enable_seqscan = off; ", $set, " enable_hashjoin = off; ", $set, " enable_mergejoin = off")
+    };
+}
+
 /// One connection for a few statements that run all the time and find rows by their keys, however small a table once was.
 fn planned_once(main: &PgPool) -> PgPool {
-    const SETTINGS: &str = "set plan_cache_mode = force_generic_plan; set jit = off; set enable_seqscan = off;
-                            set enable_hashjoin = off; set enable_mergejoin = off";
+    const SETTINGS: &str = concat!(by_keys!("set"), "; set plan_cache_mode = force_generic_plan");
     let options = pool_options(1)
         .after_connect(|connection, _| Box::pin(async move { connection.execute(SETTINGS).await.map(drop) }));
     options.connect_lazy_with(PgConnectOptions::clone(&main.connect_options()))
@@ -60,17 +67,10 @@ fn pool_options(size: u32) -> PgPoolOptions {
     })
 }
 
-/// An import grows tables faster than their statistics follow, and the planner would then read them whole.
-macro_rules! by_keys {
-    () => {
-        "set local jit = off; set local enable_seqscan = off; set local enable_hashjoin = off; set local enable_mergejoin = off"
-    };
-}
-
 /// A plan that was kept from when the tables were small could cost thousands of rows dearly.
 macro_rules! bulk_settings {
     () => {
-        concat!(by_keys!(), "; set local plan_cache_mode = force_custom_plan")
+        concat!(by_keys!("set local"), "; set local plan_cache_mode = force_custom_plan")
     };
 }
 
@@ -81,7 +81,8 @@ pub async fn begin_bulk(pool: &PgPool) -> Result<Tx> {
 
 /// Like [`begin_bulk`], but plans may be kept if the rows are so few that planning would be a large part of the work.
 pub async fn begin_for(pool: &PgPool, rows: usize) -> Result<Tx> {
-    let begin = if rows <= FEW_ROWS { concat!("begin; ", by_keys!()) } else { concat!("begin; ", bulk_settings!()) };
+    let begin =
+        if rows <= FEW_ROWS { concat!("begin; ", by_keys!("set local")) } else { concat!("begin; ", bulk_settings!()) };
     Ok(pool.begin_with(begin).await?)
 }
 

@@ -22,8 +22,6 @@ pub(super) struct Books<'a> {
     pub updates: IndexMap<(String, String), Publication>,
     pub chart: Chart,
     changed_from: Option<NaiveDate>,
-    /// Off for an import, which queues its own pass.
-    pub analyzes: bool,
 }
 
 impl<'a> Books<'a> {
@@ -36,7 +34,6 @@ impl<'a> Books<'a> {
             updates: IndexMap::new(),
             chart,
             changed_from: None,
-            analyzes: true,
         })
     }
 
@@ -51,15 +48,19 @@ impl<'a> Books<'a> {
     }
 
     pub async fn publish_as(self, connection: &mut PgConnection, cause: Cause<'_>) -> Result<()> {
+        let (origin, has_changed) = (self.origin, self.changed_from.is_some());
+        self.publish_part(connection, cause).await?;
+        if has_changed { changes::queue_analysis(connection, origin).await } else { Ok(()) }
+    }
+
+    /// For a part of a larger change, whose last part queues the analysis.
+    pub async fn publish_part(self, connection: &mut PgConnection, cause: Cause<'_>) -> Result<()> {
         self.events.publish(connection, cause).await?;
         for ((feed, connector), events) in self.updates {
             events.publish(connection, Cause { feed: Some(&feed), connector: Some(&connector), ..cause }).await?;
         }
         if let Some(since) = self.changed_from {
             changes::record(connection, self.origin, since).await?;
-            if self.analyzes {
-                changes::queue_analysis(connection, self.origin).await?;
-            }
         }
         Ok(())
     }

@@ -50,7 +50,6 @@ impl Job for Post {
                 if import.posted_through == 0 || Some(end) == import.row_count {
                     opening::settle(&mut tx, &mut books.journal, &feed, &mut books.events).await?;
                 }
-                books.analyzes = false;
                 if Some(end) == import.row_count && goes_further(&mut tx, &import).await? {
                     books.touch(import.last_day);
                 }
@@ -58,7 +57,7 @@ impl Job for Post {
                 booking::book(&mut tx, &mut books, &feed, import.source_type(connectors)?, &movements).await?;
                 let advance = sqlx::query("update imports set posted_through = $2 where id = $1");
                 advance.bind(import.id).bind(end).execute(&mut *tx).await?;
-                books.publish_as(&mut tx, import.cause(&attempt.origin, &feed)).await?;
+                books.publish_part(&mut tx, import.cause(&attempt.origin, &feed)).await?;
             }
             if end >= self.through {
                 if Some(end.max(import.posted_through)) == import.row_count {

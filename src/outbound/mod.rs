@@ -58,8 +58,9 @@ pub enum CallError {
 pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// Cut at the caller's bound.
     pub body: Vec<u8>,
+    /// The body went on past the caller's bound, and only its start is here.
+    pub is_cut: bool,
 }
 
 /// An `http` or `https` URL with no password in it.
@@ -116,12 +117,14 @@ impl Outbound {
         *request.timeout_mut() = Some(timeout);
         let mut response = client.execute(request).await.map_err(failure)?;
         let mut body = Vec::new();
-        while body.len() < max_reply_bytes
+        while body.len() <= max_reply_bytes
             && let Some(chunk) = response.chunk().await.map_err(failure)?
         {
-            body.extend_from_slice(&chunk[..chunk.len().min(max_reply_bytes - body.len())]);
+            body.extend_from_slice(&chunk);
         }
-        Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
+        let is_cut = body.len() > max_reply_bytes;
+        body.truncate(max_reply_bytes);
+        Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body, is_cut })
     }
 }
 

@@ -125,7 +125,7 @@ async fn orders(connection: &mut PgConnection, calls: &[(Waiting, Uuid)]) -> Res
 
 /// A server may echo what it was sent, and no secret may reach a variable.
 fn body_of(reply: &Reply, secrets: &[String]) -> Result<Value, String> {
-    if reply.body.len() > MAX_REPLY_BYTES {
+    if reply.is_cut {
         return Err(format!("the reply is larger than {} MiB", MAX_REPLY_BYTES >> 20));
     }
     let text = reply.text_without(secrets.iter().map(String::as_str));
@@ -167,7 +167,7 @@ impl Job for Call {
         let mut request = self.request(&order, destination, attempt)?;
         request.headers_mut().extend(credentials);
         let (reach, patience) = (Reach::Of(&destination.organization), attempt.patience());
-        let reply = match caller.gateway.outbound.call(request, reach, patience, MAX_REPLY_BYTES + 1).await {
+        let reply = match caller.gateway.outbound.call(request, reach, patience, MAX_REPLY_BYTES).await {
             Err(refusal @ CallError::Refused(_)) => return Ok(Outcome::Fail(refusal.to_string())),
             called => called?,
         };

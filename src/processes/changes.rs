@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::json;
-use sqlx::{PgConnection, types::Json};
+use sqlx::{PgConnection, Postgres, postgres::PgArguments, query::Query, types::Json};
 use uuid::Uuid;
 
 use super::{
@@ -42,9 +42,6 @@ pub(super) struct Changes {
     closed_tasks: Vec<(Uuid, i64)>,
 }
 
-/// What an advance changes in an instance's row.
-type Standing = (Vec<Uuid>, Vec<&'static str>, Vec<i64>, Vec<Option<Json<Vec<String>>>>, Vec<String>);
-
 impl Changes {
     pub fn new() -> Self {
         let (history, new_jobs, withdrawn_jobs, opened_tasks, closed_tasks) = Default::default();
@@ -68,8 +65,7 @@ impl Changes {
         cases: &mut [Case],
         lineages: Vec<Option<Json<Vec<String>>>>,
     ) -> Result<()> {
-        let (ids, states, lengths, messages, snapshots) = self.standing(cases)?;
-        sqlx::query(
+        self.with_standing(
             "insert into process_instances (id, state, history_length, messages, snapshot, created_at, ended_at, organization_id,
                                             definition_id, trace_id, business_key, initiator, lineage)
              select id, state, length, texts(messages), snapshot, $6, case when state = 'completed' then $6 end, organization,
@@ -77,13 +73,8 @@ impl Changes {
              from unnest($1::uuid[], $2::text[], $3::bigint[], $4::jsonb[], $5::text[], $7::bigint[], $8::uuid[], $9::uuid[],
                          $10::text[], $11::text[], $12::jsonb[])
                   as i (id, state, length, messages, snapshot, organization, definition, trace, business_key, initiator, lineage)",
-        )
-        .bind(ids)
-        .bind(states)
-        .bind(lengths)
-        .bind(messages)
-        .bind(snapshots)
-        .bind(self.now)
+            cases,
+        )?
         .bind(column(cases, |case| case.identity.organization_id))
         .bind(column(cases, |case| case.identity.definition_id))
         .bind(column(cases, |case| case.identity.trace_id))
@@ -96,25 +87,24 @@ impl Changes {
     }
 
     pub async fn update(mut self, connection: &mut PgConnection, cases: &mut [Case]) -> Result<()> {
-        let (ids, states, lengths, messages, snapshots) = self.standing(cases)?;
-        sqlx::query(
+        self.with_standing(
             "update process_instances i set state = new.state, history_length = length, messages = texts(new.messages),
                     snapshot = new.snapshot, ended_at = case when new.state in ('completed', 'cancelled') then coalesce(ended_at, $6) end
              from unnest($1::uuid[], $2::text[], $3::bigint[], $4::jsonb[], $5::text[]) as new (id, state, length, messages, snapshot)
              where i.id = new.id",
-        )
-        .bind(ids)
-        .bind(states)
-        .bind(lengths)
-        .bind(messages)
-        .bind(snapshots)
-        .bind(self.now)
+            cases,
+        )?
         .execute(&mut *connection)
         .await?;
         self.store_effects(connection, cases).await
     }
 
-    fn standing(&mut self, cases: &mut [Case]) -> Result<Standing> {
+    /// Binds what an advance changes in an instance's row, as the first six parameters.
+    fn with_standing(
+        &mut self,
+        statement: &'static str,
+        cases: &mut [Case],
+    ) -> Result<Query<'static, Postgres, PgArguments>> {
         let standing = |case: &mut Case| {
             self.match_waits(case)?;
             let messages: Vec<String> = case.snapshot.state.messages().map(|(_, name)| name.to_owned()).collect();
@@ -127,7 +117,9 @@ impl Changes {
                 serde_json::to_string(&case.snapshot)?,
             ))
         };
-        cases.iter_mut().map(standing).collect()
+        let (ids, states, lengths, messages, snapshots): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+            cases.iter_mut().map(standing).collect::<Result<_>>()?;
+        Ok(sqlx::query(statement).bind(ids).bind(states).bind(lengths).bind(messages).bind(snapshots).bind(self.now))
     }
 
     /// Gives each call and timer a job and each user task a row, and takes away those whose token has gone.

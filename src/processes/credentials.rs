@@ -52,15 +52,13 @@ impl Credentials {
         let others =
             self.headers.iter().map(|(name, value)| (format!("headers.{name}"), name.as_str(), value.0.clone()));
         for (field, name, value) in named.chain(others) {
-            if HeaderValue::try_from(&value).is_err() {
-                return Err(Fault::at(&field, "holds a line break or another control character"));
-            }
+            let value = HeaderValue::try_from(value)
+                .map_err(|_| Fault::at(&field, "holds a line break or another control character"))?;
             bytes += name.len() + value.len();
-            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
             let is_free = |name: &HeaderName| !OUR_HEADERS.contains(&name.as_str()) && !headers.contains_key(name);
-            let header = header.filter(|(name, _)| is_free(name) && bytes <= MAX_HEADERS_BYTES);
-            let (name, value) = header
-                .ok_or_else(|| Fault::at(&field, "is given twice, is too long, or is no header that can be set"))?;
+            let name = HeaderName::try_from(name).ok().filter(|name| is_free(name) && bytes <= MAX_HEADERS_BYTES);
+            let name =
+                name.ok_or_else(|| Fault::at(&field, "is given twice, is too long, or is no header that can be set"))?;
             headers.insert(name, value);
         }
         Ok(headers)

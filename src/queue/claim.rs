@@ -104,7 +104,7 @@ impl Claimer {
     async fn claim(&mut self, wanted: usize) -> Result<(Vec<Row>, Option<Duration>)> {
         let (rows, wait) = match self.kind.policy.rate_limit {
             Some(limit) => self.claim_within(limit, wanted).await?,
-            None => (self.take(&self.shared.queue.pool, wanted).await?, None),
+            None => (self.take(&self.shared.turnover, wanted).await?, None),
         };
         // Turns go in a ring that starts after the one served last.
         let served = rows.iter().map(Row::turn);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::value::RawValue;
-use sqlx::{FromRow, PgConnection, Postgres, postgres::PgArguments, query::Query, types::Json};
+use sqlx::{FromRow, PgConnection, PgPool, Postgres, postgres::PgArguments, query::Query, types::Json};
 
 use super::{Change, JobState, Queue, attempt::Lease, wake};
 
@@ -33,13 +33,13 @@ pub(super) struct Settlement {
 
 impl Queue {
     /// Settles in a transaction of its own, or with one statement when nobody needs to be told.
-    pub(super) async fn settle_now(&self, settlements: &[Settlement]) -> Result<()> {
+    pub(super) async fn settle_now(&self, pool: &PgPool, settlements: &[Settlement]) -> Result<()> {
         let unobserved = |one: &Settlement| !one.has_followers && matches!(one.verdict, Verdict::Succeeded);
         if settlements.iter().all(unobserved) {
-            ending("select count(*) from end_jobs($1, $2, $3, $4, $5)", settlements).execute(&self.pool).await?;
+            ending("select count(*) from end_jobs($1, $2, $3, $4, $5)", settlements).execute(pool).await?;
             return Ok(());
         }
-        let mut tx = self.pool.begin().await?;
+        let mut tx = pool.begin().await?;
         self.settle(&mut tx, settlements).await?;
         Ok(tx.commit().await?)
     }

@@ -36,6 +36,8 @@ pub const DEFAULT_LEASE: Duration = Duration::from_secs(16);
 pub(super) const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 /// One listens; the others serve heartbeats, rescues and promotions.
 const UPKEEP_CONNECTIONS: u32 = 4;
+/// For claims and completions, which then wait behind no handler, and find their plans and pages warm.
+const TURNOVER_CONNECTIONS: u32 = 2;
 const MAX_SETTLE_JOBS: usize = 1000;
 /// A worker with hundreds of jobs in hand lets a batch grow this long, since each costs as much as fifty jobs.
 const LINGER: Duration = Duration::from_millis(4);
@@ -63,6 +65,7 @@ pub(super) struct Shared {
     pub options: WorkerOptions,
     pub queue: Queue,
     pub upkeep: PgPool,
+    pub turnover: PgPool,
     pub kinds: HashMap<Arc<str>, KindState>,
     pub promotion: Notify,
     /// Sent at each heartbeat: whether we have been in touch long enough to call others dead.
@@ -109,6 +112,7 @@ impl Worker {
             options,
             queue: queue.clone(),
             upkeep: db::side_pool(&queue.pool, UPKEEP_CONNECTIONS),
+            turnover: db::side_pool(&queue.pool, TURNOVER_CONNECTIONS),
             kinds: kinds.iter().map(|kind| (kind.name.clone(), KindState::default())).collect(),
             promotion: Notify::new(),
             may_judge: watch::Sender::new(false),
@@ -169,7 +173,7 @@ async fn run(shared: Arc<Shared>, kinds: Kinds, settling: mpsc::UnboundedReceive
     let _ = timeout(GOODBYE_TIMEOUT, async {
         let _ = shared.tally.flush(&shared.upkeep).await;
         let _ = liveness::deregister(&shared).await;
-        shared.upkeep.close().await;
+        tokio::join!(shared.upkeep.close(), shared.turnover.close());
     })
     .await;
     Ok(worked?)
@@ -187,7 +191,7 @@ async fn settle_in_batches(shared: Arc<Shared>, mut settling: mpsc::UnboundedRec
             // Rows are locked in the order of their ids, here as in a bulk cancel.
             received[..count].sort_unstable_by_key(|one| one.as_ref().map(|(settlement, _)| settlement.lease.id));
             let (settlements, holdings): (Vec<_>, Vec<_>) = received.drain(..count).flatten().unzip();
-            if count > 0 && shared.queue.settle_now(&settlements).await.is_err() {
+            if count > 0 && shared.queue.settle_now(&shared.turnover, &settlements).await.is_err() {
                 retries.spawn(settle_stubbornly(shared.clone(), settlements, holdings));
             } else if count >= BUSY_BATCH_JOBS {
                 drop(holdings);
@@ -212,7 +216,7 @@ async fn settle_in_batches(shared: Arc<Shared>, mut settling: mpsc::UnboundedRec
 /// The jobs keep their places meanwhile, which bounds how many can wait here.
 async fn settle_stubbornly(shared: Arc<Shared>, settlements: Vec<Settlement>, _holdings: Vec<Holding>) {
     let mut pause = PAUSE_AFTER_ERROR;
-    while let Err(error) = shared.queue.settle_now(&settlements).await {
+    while let Err(error) = shared.queue.settle_now(&shared.queue.pool, &settlements).await {
         tracing::warn!(jobs = settlements.len(), "cannot store outcomes yet: {error:#}");
         sleep(pause).await;
         pause = (pause * 2).min(shared.options.lease / 4);

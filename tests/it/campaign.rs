@@ -57,6 +57,7 @@ async fn nothing_is_lost_or_doubled_through_faults_and_a_restore() {
         done
     };
     let ((), faults) = tokio::join!(working, breaking);
+    site.until("exists (select from all_jobs where earlier_attempts is not null)").await;
 
     let mut logs = fleet.kill().await;
     let restored = site.restored().await;

@@ -82,6 +82,28 @@ async fn two_years_of_three_accounts_arrive_whole_through_a_misbehaving_api_and_
 }
 
 #[tokio::test]
+async fn a_movement_reversed_before_it_is_posted_is_announced_only_if_it_comes_back() {
+    let fintoc =
+        Fintoc::start(vec![("CLP", ["kept", "fleeting"].map(|id| movement(id, 3, -100, "PEAJE")).into())]).await;
+    let site = Site::new(&fintoc.project()).await;
+    site.ok("jobs pause ledger.post").await;
+    let server = site.serve("").await;
+    let client = server.client(&site.key("member", "").await);
+    client.post("feeds/bank/sync", json!({})).await.is(202);
+    site.until("select count(*) = 2 from movements").await;
+    fintoc.bank().row("fleeting")["status"] = "reversed".into();
+    client.post("feeds/bank/sync", json!({})).await.is(202);
+    site.until("exists (select from movements where voided_at is not null)").await;
+    site.ok("jobs resume ledger.post").await;
+    site.until_idle().await;
+    assert_eq!(announced(&site, 0).await, ["created kept 100"]);
+
+    fintoc.bank().row("fleeting")["status"] = "confirmed".into();
+    synced(&site, &fintoc).await;
+    assert_eq!(announced(&site, 1).await, ["created fleeting 100"]);
+}
+
+#[tokio::test]
 async fn a_movement_that_changes_is_corrected_and_never_announced_as_new_twice() {
     let names = ["reworded", "repriced", "reversed", "original", "copy", "removed", "moved", "cheque", "flickers"];
     let fintoc = Fintoc::start(vec![("CLP", names.map(|id| movement(id, 3, -100, "PEAJE")).into())]).await;

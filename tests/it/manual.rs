@@ -1,6 +1,8 @@
 //! The manual's examples work as they are written, once their placeholders are filled.
 
-use crate::support::{Site, assert_has, manual::examples, text};
+use serde_json::json;
+
+use crate::support::{Site, assert_has, bank::Bank, bpmn::model, manual::examples, pick, text};
 
 const CARTOLA: &str = "examples/checking/cartola-2026-01-a-03.csv";
 const WORKBOOK: &str = "examples/checking/movimientos-2026-03-a-06.xlsx";
@@ -36,6 +38,43 @@ async fn every_declaration_passes_check() {
             site.ok("check").await;
         }
     }
+}
+
+#[tokio::test]
+async fn the_readers_settings_and_profile_read_a_file() {
+    let [config, profile] = <[String; 2]>::try_from(examples("docs/statements.md", "yaml")).unwrap();
+    let feed = format!("currency: CLP\n{config}").replace('\n', "\n        ");
+    let site = Site::new(&format!(
+        "organizations:\n  acme:\n    feeds:\n      card: {{ currency: CLP }}\n      bank:\n        {feed}"
+    ))
+    .await;
+    site.import("A;Detalle;B;C\n03/04/2026;PAN;900;\n", "").await;
+    assert_eq!(site.movements("bank").await, [("2026-04-03".into(), "-900".into())]);
+
+    site.write("connectors/csv-v1/profiles/cmr-falabella.yaml", profile);
+    let header = "Fecha;Descripcion;Titular/Adicional;Monto;Cuotas Pendientes;Valor Cuota";
+    site.write("card.csv", format!("{header}\n14/03/2026;PAN;Titular;700;0;700\n15/03/2026;BUS*;Titular;800;0;800\n"));
+    site.ok("import card.csv --feed card").await;
+    assert_eq!(site.movements("card").await, [("2026-03-14".into(), "-700".into())]);
+}
+
+#[tokio::test]
+async fn the_models_parts_call_a_core_and_hold_a_vote() {
+    let bank = Bank::open("", async |_| r#"{"id": "E-1"}"#).await;
+    let parts = examples("docs/bpmn.md", "xml").concat().replace("finora-core", "core").replace('"', "'");
+    bank.publish(&model(&parts.replace("flowable:", "f:").replace("habilitalo:", "h:"), "s>post post>vote vote>e"))
+        .await;
+    let instance = bank.start(json!({ "evento": { "accountId": "a 1", "amount": 900 } })).await;
+    bank.site.until("select count(*) = 2 from process_tasks").await;
+    let call = bank.core.received().remove(0);
+    assert_eq!((call.uri.path(), call.json()), ("/v1/v1/accounts/a%201/entries", json!({ "amount": 900 })));
+
+    let member = bank.person("member", "member --group board").await;
+    let task = text(&member.get("tasks").await["items"][0]["id"]);
+    member.post(&format!("tasks/{task}/complete"), json!({ "variables": { "approved": false } })).await.is(200);
+    let ended = bank.maker.get(&instance).await;
+    assert_eq!(ended["state"], "completed");
+    assert_eq!(pick(&ended["variables"], "entryId approved"), json!(["E-1", false]));
 }
 
 #[tokio::test]

@@ -104,6 +104,18 @@ async fn the_key_is_not_sent_where_a_link_to_another_origin_leads() {
 }
 
 #[tokio::test]
+async fn a_reply_past_the_limit_is_refused_whole_though_its_start_could_be_read() {
+    let api = Receiver::start(async |_| {
+        [1, 2].map(|id| json!({ "id": id, "amount": id }).to_string()).join(&"\n".repeat(32 << 20))
+    })
+    .await;
+    let declared = json!({ "base_url": api.url, "request": { "path": "/sales" } });
+    let site = site("none", &declared, json!({})).await;
+    assert_has(&site.refused("feeds sync bank").await, "larger than 32 MiB");
+    assert_eq!(site.movements("bank").await, []);
+}
+
+#[tokio::test]
 async fn oauth2_tokens_are_kept_renewed_when_refused_and_follow_a_rotating_refresh_token() {
     for refresh in [None, Some("refresh-0")] {
         let valid = Arc::new(AtomicUsize::new(0));

@@ -50,12 +50,14 @@ fn distinct_events(requests: &[Received]) -> usize {
     requests.iter().map(|request| request.header("webhook-id")).collect::<BTreeSet<_>>().len()
 }
 
-/// Answers with whatever status it is set to.
+/// Answers with whatever status it is set to. At 0, it hangs.
 async fn switchable(status: u16) -> (Receiver, Arc<AtomicU16>) {
     let switch = Arc::new(AtomicU16::new(status));
     let shared = switch.clone();
-    let answer =
-        move |_| std::future::ready((StatusCode::from_u16(shared.load(Relaxed)).unwrap(), "said the receiver"));
+    let answer = move |_| {
+        let status = StatusCode::from_u16(shared.load(Relaxed));
+        async move { if let Ok(status) = status { (status, "said the receiver") } else { pending().await } }
+    };
     (Receiver::start(answer).await, switch)
 }
 
@@ -263,6 +265,30 @@ async fn a_dead_endpoint_is_only_probed_and_a_hung_one_delays_no_other() {
     site.until("select count(distinct lane) = 1 from apalis.jobs").await;
     site.ok("webhooks replay dead --failed").await;
     until("the backlog", async || distinct_events(&dead.received()[failed_so_far..]) == 2000).await;
+}
+
+#[tokio::test]
+async fn a_probe_goes_alone_and_one_that_dies_with_its_worker_is_soon_followed_by_another() {
+    let (receiver, status) = switchable(503).await;
+    let hook =
+        format!("hook: {{ url: '{}', {MOVEMENTS}, retry: {{ first: 20ms, factor: 1, attempts: 999 }} }}", receiver.url);
+    let site = Site::new(&with_webhooks(&hook)).await;
+    site.write("jobs/deliver.yaml", "{ kind: webhook.deliver, timeout: 10m }");
+    let (server, first) = (site.serve("--no-workers").await, worker(&site).await);
+    import(&site, &server.client(&site.key("member", "").await), &rows(100)).await;
+    site.until("select pause > '100ms' from held_lanes").await;
+    status.store(0, Relaxed);
+    site.until(
+        "select count(*) = 1 and bool_and(until > lock_at + 3 * pause)
+         from held_lanes join apalis.jobs using (lane) where status = 'Running'",
+    )
+    .await;
+    assert!(site.sql::<bool>("select until <= now() + pause from held_lanes").await);
+
+    first.end_by(Signal::SIGKILL).await;
+    status.store(200, Relaxed);
+    let _second = worker(&site).await;
+    site.until("select count(*) = 100 from finished_jobs where result ->> 'status' = '200'").await;
 }
 
 #[tokio::test]

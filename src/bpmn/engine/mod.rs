@@ -207,8 +207,10 @@ impl<'a> Run<'a> {
         held_back.extend(self.agenda.drain(..));
         held_back.retain(|token| tokens.contains_key(token));
         if let Some(&first) = held_back.first().filter(|first| tokens[first].incident.is_none()) {
-            let message = "it has taken too many steps without waiting for a timer, a message or a person";
-            self.raise(first, Trouble(IncidentCode::StepBudget, message.into()));
+            let message = format!(
+                "it has taken {MAX_STEPS_AT_ONCE} steps at once, or {MAX_STEPS_WITHOUT_REST} without waiting for a timer, a message or a person"
+            );
+            self.raise(first, Trouble(IncidentCode::StepBudget, message));
         }
     }
 

@@ -39,10 +39,13 @@ impl Expression {
             Self::Not(operand) => Value::Bool(!holds(operand)?),
             Self::Empty(operand) => Value::Bool(is_empty(&*operand.evaluate(context)?)),
             Self::Choice(parts) => return parts[if holds(&parts[0])? { 1 } else { 2 }].evaluate(context),
-            Self::Binary(Operator::Or, sides) => Value::Bool(holds(&sides[0])? || holds(&sides[1])?),
-            Self::Binary(Operator::And, sides) => Value::Bool(holds(&sides[0])? && holds(&sides[1])?),
             Self::Binary(operator, sides) => {
-                operator.apply(&*sides[0].evaluate(context)?, &*sides[1].evaluate(context)?)?
+                let left = sides[0].evaluate(context)?;
+                match operator {
+                    Operator::Or if truth(&left)? => Value::Bool(true),
+                    Operator::And if !truth(&left)? => Value::Bool(false),
+                    _ => operator.apply(&left, &*sides[1].evaluate(context)?)?,
+                }
             }
         }))
     }

@@ -133,7 +133,7 @@ impl Courier {
         if let Some(target) = fresh(&cached) {
             return Ok(target);
         }
-        let read = (Instant::now(), self.read_target(attempt.pool(), id).await?);
+        let read = (Instant::now(), Box::pin(self.read_target(attempt.pool(), id)).await?);
         Ok(cached.insert(read).1.clone())
     }
 
@@ -248,11 +248,11 @@ impl Job for Deliver {
         };
         let block = courier.blocks.get((self.organization, self.block));
         let event = block
-            .get_or_try_init(|| Block::get(attempt.pool(), self.organization, self.block))
+            .get_or_try_init(|| Box::pin(Block::get(attempt.pool(), self.organization, self.block)))
             .await?
             .event(self.sequence)?;
         if !target.enabled && event.is_for_subscribers() {
-            return self.miss(attempt).await;
+            return Box::pin(self.miss(attempt)).await;
         }
         let connection = timeout(MAX_WAIT_FOR_CONNECTION, route.connections.acquire()).await;
         if connection.is_err() || target.health.hold_has_begun() {
@@ -273,7 +273,10 @@ impl Job for Deliver {
             response: reply.map(|reply| reply.excerpt(target.signers.iter().map(|signer| signer.secret.0.as_str()))),
         })?;
         let (outcome, sign) = judge(&called);
-        if let Err(error) = target.health.note(attempt, sign, &route.failures_in_a_row).await {
+        // Rare paths are boxed, or their kilobytes would be in each of thousands of deliveries.
+        if target.health.is_news(sign, &route.failures_in_a_row)
+            && let Err(error) = Box::pin(target.health.note(attempt, sign, &route.failures_in_a_row)).await
+        {
             db::log_failure("note an endpoint's health", &error);
         }
         Ok(outcome)

@@ -47,6 +47,13 @@ impl Health {
         self.began_hold.load(Relaxed)
     }
 
+    /// A success of a healthy endpoint is none.
+    pub fn is_news(&self, sign: Sign, failures_in_a_row: &AtomicU32) -> bool {
+        let is_troubled =
+            self.is_failing || self.is_held || self.hold_has_begun() || failures_in_a_row.load(Relaxed) > 0;
+        sign != Sign::Accepted || is_troubled
+    }
+
     pub async fn note(&self, attempt: &Attempt, sign: Sign, failures_in_a_row: &AtomicU32) -> Result<()> {
         let pool = attempt.pool();
         if sign == Sign::Accepted {

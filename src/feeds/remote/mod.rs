@@ -136,6 +136,11 @@ impl Remote<'_> {
             let copy = request.try_clone().ok_or_else(|| anyhow::anyhow!("the request cannot be repeated"))?;
             let pause = pauses.next();
             let (error, not_before) = match self.gateway.outbound.call(copy, reach, TIMEOUT, MAX_REPLY_BYTES).await {
+                Ok(reply) if reply.is_cut && reply.status.is_success() => {
+                    let message =
+                        format!("the reply is larger than {} MiB; ask for smaller pages", MAX_REPLY_BYTES >> 20);
+                    return Err(invalid("REPLY_TOO_LARGE", message));
+                }
                 Ok(reply) if !reply.is_transient() => return Ok(reply),
                 Ok(reply) => {
                     if reply.status == StatusCode::TOO_MANY_REQUESTS {

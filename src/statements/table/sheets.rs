@@ -13,8 +13,11 @@ use crate::statements::{
 };
 
 fn no_table() -> Refusal {
-    let message = "no table of movements was found: no header names a date and an amount, and no row holds both; check \
-                   that this is a statement, or declare `columns` in the feed's config";
+    let message = format!(
+        "no table of movements was found: in the first {} rows no header names a date and an amount, and no row holds \
+         both; check that this is a statement, or declare `columns` in the feed's config",
+        header::MAX_PREAMBLE_ROWS
+    );
     Refusal::new("NO_TABLE", message)
 }
 
