@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from harness import SINK, SINK_PORT, Api, Project, memory_mib, serving
+from harness import SINK, SINK_PORT, Api, Project, memory_mib, serving, until
 from processes import publish
 
 MOST_MIB: int = 4096
@@ -106,8 +106,7 @@ def instance(trial: Trial, content: bytes, variables: object = None) -> str | No
     with serving(trial.scratch) as api:
         if trial.scratch.sql("select exists (select from apalis.jobs)") == "t":
             with trial.capped(api.pid):
-                while trial.scratch.sql("select exists (select from apalis.jobs)") == "t":
-                    api.call("GET", "/api/v1/process-definitions?limit=1")
+                until(lambda: trial.scratch.sql("select exists (select from apalis.jobs)") == "f", patience=MOST_SECONDS)
         incidents = api.call("GET", f"/api/v1/process-instances/{json.loads(said)['id']}")["incidents"]
     return json.dumps(incidents) if incidents else None
 

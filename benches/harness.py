@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import http.client
 import json
 import os
@@ -22,6 +23,7 @@ PEERS: Path = ROOT / "benches" / "peers"
 PROGRAM: Path = ROOT / "target" / "release" / "habilitalo"
 SINK_PORT: int = 55480
 SINK: str = f"http://127.0.0.1:{SINK_PORT}"
+END_OF_ANSWER: str = "end-of-answer"
 
 
 @dataclass
@@ -54,8 +56,20 @@ class Project:
             output.seek(0)
             return Timed(seconds, usage.ru_maxrss / 1024, json.load(output))
 
+    @functools.cached_property
+    def psql(self) -> subprocess.Popen[str]:
+        """One for all queries, since starting another would take the processor from what is being timed."""
+        command = ["psql", self.url, "-XqAt", "--set", "ON_ERROR_STOP=1"]
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
     def sql(self, query: str) -> str:
-        return subprocess.check_output(["psql", self.url, "-XqAtc", query], text=True).strip()
+        assert self.psql.stdout
+        print(f"{query};\n\\echo {END_OF_ANSWER}", file=self.psql.stdin, flush=True)
+        lines = []
+        while (line := self.psql.stdout.readline()) != f"{END_OF_ANSWER}\n":
+            assert line, f"failed: {query}"
+            lines.append(line)
+        return "".join(lines).strip()
 
 
 @contextlib.contextmanager
@@ -69,7 +83,8 @@ def project(pipelines: str) -> Iterator[Project]:
         with open(scratch.folder / ".habilitalo" / "users.lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
             scratch.run("migrate")
-            yield scratch
+            with scratch.psql:
+                yield scratch
         # The last command to leave waits for the server to stop.
         scratch.run("migrate")
 
