@@ -19,7 +19,8 @@ use crate::{
 static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/jobs");
 
 /// Told, in this order, of jobs that end or are revived.
-pub const OBSERVERS: &[Observer] = &[events::on_jobs_changed, pipelines::on_jobs_changed, processes::on_jobs_changed];
+pub const OBSERVERS: &[Observer] =
+    &[events::on_jobs_changed, pipelines::on_jobs_changed, processes::on_jobs_changed, feeds::changes::on_jobs_changed];
 
 fn built_in(project: &Path, gateway: &Gateway) -> Kinds {
     let Gateway { connectors, outbound, vault } = gateway;

@@ -18,7 +18,7 @@ use crate::{
     },
     bpmn::{
         Variables,
-        engine::{Stimulus, TokenId},
+        engine::{State, Stimulus, TokenId},
         model::FormField,
     },
     db::text_enum,
@@ -61,6 +61,11 @@ pub struct Task {
     /// The variables that its model asks for.
     #[sqlx(skip)]
     pub form: Vec<FormField>,
+    /// The instance's, with those of the task's own pass and of no other. Only where one open task is asked for.
+    #[sqlx(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub variables: Option<Variables>,
     #[serde(skip)]
     definition_id: Uuid,
     #[serde(skip)]
@@ -101,15 +106,19 @@ fn seen_by<'a>(statement: &'static str, (organization, key): Asker<'a>) -> Query
         .persistent(false)
 }
 
+async fn state_of(connection: &mut PgConnection, task: &Task) -> Result<State> {
+    let query = sqlx::query_scalar("select snapshot from process_instances where id = $1");
+    let snapshot: String = query.bind(task.instance_id).fetch_one(connection).await?;
+    Ok(Snapshot::try_from(&*snapshot)?.state)
+}
+
 /// Adds what only its model and its instance know.
 async fn described(connection: &mut PgConnection, (_, key): Asker<'_>, mut task: Task) -> Result<Task> {
     let model = model(&mut *connection, task.definition_id).await?;
     let Some(declared) = model.task(&task.element) else { return Ok(task) };
     (task.form, task.documentation) = (declared.form.clone(), declared.documentation.clone());
     if task.state == TaskState::Open && !task.barred && !declared.different_from.is_empty() {
-        let query = sqlx::query_scalar("select snapshot from process_instances where id = $1");
-        let snapshot: String = query.bind(task.instance_id).fetch_one(connection).await?;
-        let state = Snapshot::try_from(&*snapshot)?.state;
+        let state = state_of(connection, &task).await?;
         task.barring_task = state.barring_task(&model, task.token, &key.user).map(str::to_owned);
         task.barred = task.barring_task.is_some();
     }
@@ -154,8 +163,11 @@ async fn find(connection: &mut PgConnection, asker: Asker<'_>, id: Uuid) -> Resu
 }
 
 pub async fn get(connection: &mut PgConnection, asker: Asker<'_>, id: Uuid) -> Result<Task> {
-    let task = find(connection, asker, id).await?;
+    let mut task = find(connection, asker, id).await?;
     ensure!(task.is_theirs, missing(id));
+    if task.state == TaskState::Open {
+        task.variables = state_of(connection, &task).await?.variables_seen_by(task.token);
+    }
     Ok(task)
 }
 

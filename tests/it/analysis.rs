@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use chrono::{Datelike, Days, Months, NaiveDate};
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -225,4 +226,21 @@ async fn imports_that_wait_in_line_share_a_pass_even_if_the_last_adds_nothing() 
     site.until_idle().await;
     assert_eq!(site.list("jobs list --kind analysis.run").await.len(), 1);
     assert_eq!(site.sql::<i64>("select count(*) from movement_changes").await, 0);
+}
+
+#[tokio::test]
+async fn the_shared_pass_follows_though_the_last_import_is_cancelled() {
+    let (site, history) = (Site::new(ONE_FEED).await, statement::history(1, 240, 120));
+    let server = site.serve("--no-workers").await;
+    let member = server.client(&site.key("member", "").await);
+    member.send("POST", "feeds/bank/imports", statement::csv(&history, ..60)).await.is(202);
+    let reader = site.spawn("worker --only feed.ingest");
+    site.until("exists (select from finished_jobs)").await;
+    reader.end_by(Signal::SIGTERM).await;
+    member.send("POST", "feeds/bank/imports", statement::csv(&history, 60..)).await.is(202);
+    let _worker = site.spawn("worker --only ledger.post,analysis.run");
+    site.until("select count(*) = 2 from finished_jobs").await;
+    assert_eq!(site.list("jobs list --kind analysis.run").await.len(), 0);
+    site.ok("jobs cancel --kind feed.ingest --state waiting").await;
+    site.until("not exists (select from movement_changes)").await;
 }

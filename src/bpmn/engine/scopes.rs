@@ -12,6 +12,20 @@ impl State {
         std::iter::successors(Some(id), |id| self.tokens[id].parent)
     }
 
+    /// The innermost first.
+    fn scopes(&self, id: TokenId) -> Vec<&Variables> {
+        let of_token = |id| {
+            let token = &self.tokens[&id];
+            self.repetition_of(id).map(|_| &token.written).into_iter().chain([&token.locals])
+        };
+        self.outwards(id).flat_map(of_token).chain([&self.variables]).collect()
+    }
+
+    /// What its expressions would read. `None` if the token has gone.
+    pub fn variables_seen_by(&self, id: TokenId) -> Option<Variables> {
+        self.tokens.contains_key(&id).then(|| self.scopes(id).into_iter().rev().flat_map(Variables::clone).collect())
+    }
+
     /// The token of the whole activity, if this one is a pass of it.
     pub(super) fn repetition_of(&self, id: TokenId) -> Option<TokenId> {
         let token = &self.tokens[&id];
@@ -40,11 +54,7 @@ impl State {
 
 impl Run<'_> {
     pub(super) fn context(&self, id: TokenId) -> Context<'_> {
-        let of_token = |id| {
-            let token = self.token(id);
-            self.state.repetition_of(id).map(|_| &token.written).into_iter().chain([&token.locals])
-        };
-        let scopes = self.state.outwards(id).flat_map(of_token).chain([&self.state.variables]).collect();
+        let scopes = self.state.scopes(id);
         Context { scopes, instance_id: self.setting.instance_id, business_key: self.setting.business_key }
     }
 

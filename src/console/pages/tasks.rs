@@ -97,7 +97,7 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
             (v.t("Due", "Vence"), due(&v, &task)),
         ]))
         div.grid {
-            section { (variables(&v, &instance.variables)) }
+            section { (variables(&v, task.variables.as_ref().unwrap_or(&instance.variables))) }
             @if task.state == TaskState::Open {
                 section { div.panel {
                     @if let Some(text) = &task.documentation { p { (text) } }

@@ -3,7 +3,8 @@ use serde_json::json;
 use crate::support::{
     assert_has,
     bank::Bank,
-    bpmn::{all, event, message, model, timer},
+    bpmn::{all, call, event, message, model, timer, wires},
+    http::Received,
     pick, text,
 };
 
@@ -57,6 +58,25 @@ async fn one_person_cannot_complete_two_tasks_that_must_differ_even_at_once() {
         if a.status == 200 { b } else { a }.problem(403, "CUATRO_OJOS");
         bank.maker.act(&bank.maker.task().await, "complete").await.is(200);
         assert_eq!(bank.maker.get(&instance).await["state"], "completed");
+    }
+}
+
+#[tokio::test]
+async fn a_reviewer_is_shown_the_variables_of_their_own_pass() {
+    let bank = Bank::open("", async |request: Received| request.body).await;
+    let each = "<multiInstanceLoopCharacteristics f:collection='${bills}' f:elementVariable='bill'/>";
+    let quote = call("quote", "path=/quotes in.price=${bill*100} out.price=${response.price}", "");
+    let pass = format!(
+        "<startEvent id='in'/>{quote}<userTask id='review' name='${{bill}}'/>{}",
+        wires("in>quote quote>review")
+    );
+    bank.publish(&model(&format!("<subProcess id='pay'>{each}{pass}</subProcess>"), "s>pay")).await;
+    bank.start(json!({ "bills": [1, 2, 3] })).await;
+    bank.site.until("select count(*) = 3 from process_tasks").await;
+    for task in bank.checker.items("tasks").await {
+        let bill: i64 = text(&task["name"]).parse().unwrap();
+        let seen = &bank.checker.get(&format!("tasks/{}", text(&task["id"]))).await["variables"];
+        assert_eq!(pick(seen, "bills bill price"), json!([[1, 2, 3], bill, bill * 100]));
     }
 }
 
