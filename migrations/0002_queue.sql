@@ -97,6 +97,9 @@ select id, organization_id, job_type as kind,
        lock_by as worker, null::text as error, null::jsonb as result, earlier_attempts,
        serial_key, run_id, step, feed, trace_id, requested_by, lane
 from apalis.jobs
+-- True of every job. It lets the indexes find the few in a table that a backlog has left large.
+where status = 'Queued' or status = 'Running'
+   or status = 'Pending' and serial_key is null or status = 'Pending' and serial_key is not null
 union all
 select id, organization_id, kind, state, args, priority, created_at, run_at, started_at, ended_at,
        worker, error, result, earlier_attempts, serial_key, run_id, step, feed, trace_id, requested_by, lane

@@ -233,8 +233,8 @@ pub struct Backlog {
 
 pub async fn backlog(db: impl PgExecutor<'_>, traces: &[Uuid]) -> Result<Backlog> {
     let statement = "
-        select count(*) filter (where (status = 'Running' or attempts = 0) and job_type not in (select kind from paused_kinds)
-                                  and (job_type, lane) not in (select kind, lane from held_lanes)) as ready, count(*) as unfinished
-        from apalis.jobs where job_type = any ($1) and trace_id = any ($2)";
+        select count(*) filter (where state <> 'retrying' and kind not in (select kind from paused_kinds)
+                                  and (kind, lane) not in (select kind, lane from held_lanes)) as ready, count(*) as unfinished
+        from all_jobs where state in ('waiting', 'retrying', 'running') and kind = any ($1) and trace_id = any ($2)";
     Ok(sqlx::query_as(statement).bind([Deliver::KIND, Dispatch::KIND]).bind(traces).fetch_one(db).await?)
 }
