@@ -243,35 +243,36 @@ create table source_rows (
 create index on source_rows (movement_id) where status in ('duplicate', 'review');
 create index on source_rows (import_id, position) where status = 'error';
 
--- Stands in for foreign keys on the bulk tables. The arguments are pairs: a column, and the table that it refers to.
-create function parents_exist() returns trigger language plpgsql set jit = off as $$
+-- Stands in for foreign keys on the bulk tables. Each gets a function of its own, whose plans can be kept.
+do $make$
 declare
-    orphaned boolean;
+    made record;
 begin
-    for i in 0 .. tg_nargs - 1 by 2 loop
-        execute format(
-            'select count(*) > 0 from (select distinct organization_id, %1$I as id from added where %1$I is not null) child
-             where (select organization_id from %2$I where id = child.id) is distinct from child.organization_id',
-            tg_argv[i], tg_argv[i + 1]) into orphaned;
-        if orphaned then
-            raise foreign_key_violation using
-                message = format('%s.%s is not in this organization''s %s', tg_table_name, tg_argv[i], tg_argv[i + 1]);
-        end if;
+    for made in
+        select child, string_agg(format($check$
+            if exists (select from (select distinct organization_id, %2$I as id from added where %2$I is not null) child
+                       where (select organization_id from %3$I where id = child.id) is distinct from child.organization_id) then
+                raise foreign_key_violation using message = '%1$s.%2$s is not in this organization''s %3$s';
+            end if;$check$, child, key, parent), '') as checks
+        from (values ('movements', 'feed_id', 'feeds'), ('movements', 'account_id', 'accounts'),
+                     ('movements', 'import_id', 'imports'),
+                     ('source_ids', 'feed_id', 'feeds'), ('source_ids', 'movement_id', 'movements'),
+                     ('source_rows', 'import_id', 'imports'), ('source_rows', 'movement_id', 'movements'),
+                     ('stated_balances', 'account_id', 'accounts'), ('stated_balances', 'import_id', 'imports')
+             ) as keys (child, key, parent)
+        group by child
+    loop
+        execute format($trigger$
+            create function %1$s_have_parents() returns trigger language plpgsql set jit = off set enable_seqscan = off as $$
+            begin %2$s return null; end $$;
+            create trigger parents after insert on %1$s referencing new table as added
+                for each statement execute function %1$s_have_parents()$trigger$, made.child, made.checks);
     end loop;
-    return null;
-end $$;
+end $make$;
 
-create trigger parents after insert on movements referencing new table as added for each statement
-    execute function parents_exist('feed_id', 'feeds', 'account_id', 'accounts', 'import_id', 'imports');
-create trigger parents after insert on source_ids referencing new table as added for each statement
-    execute function parents_exist('feed_id', 'feeds', 'movement_id', 'movements');
-create trigger parents after insert on source_rows referencing new table as added for each statement
-    execute function parents_exist('import_id', 'imports', 'movement_id', 'movements');
 create trigger permanent before delete or truncate on feeds execute function refuse_change();
 create trigger permanent before delete or truncate on imports execute function refuse_change();
 create trigger permanent before delete or truncate on movements execute function refuse_change();
-create trigger parents after insert on stated_balances referencing new table as added for each statement
-    execute function parents_exist('account_id', 'accounts', 'import_id', 'imports');
 create trigger permanent before delete or truncate on source_rows execute function refuse_change();
 create trigger settled before update on source_rows for each row when (old.status <> 'review')
     execute function refuse_change();

@@ -48,14 +48,15 @@ pub fn side_pool(main: &PgPool, size: u32) -> PgPool {
 /// An import grows tables faster than their statistics follow, and the planner would then read them whole.
 #[rustfmt::skip]
 macro_rules! by_keys {
-    ($set:literal) => {
-        concat!($set, " jit = off; ", $set, " enable_seqscan = off; ", $set, " enable_hashjoin = off; ", $set, " enable_mergejoin = off")
+    ($set:literal, $plans:literal) => {
+        concat!($set, " jit = off; ", $set, " enable_seqscan = off; ", $set, " enable_hashjoin = off; ",
+                $set, " enable_mergejoin = off; ", $set, " plan_cache_mode = ", $plans)
     };
 }
 
 /// One connection for a few statements that run all the time and find rows by their keys, however small a table once was.
 fn planned_once(main: &PgPool) -> PgPool {
-    const SETTINGS: &str = concat!(by_keys!("set"), "; set plan_cache_mode = force_generic_plan");
+    const SETTINGS: &str = by_keys!("set", "force_generic_plan");
     let options = pool_options(1)
         .after_connect(|connection, _| Box::pin(async move { connection.execute(SETTINGS).await.map(drop) }));
     options.connect_lazy_with(PgConnectOptions::clone(&main.connect_options()))
@@ -67,28 +68,24 @@ fn pool_options(size: u32) -> PgPoolOptions {
     })
 }
 
-/// A plan that was kept from when the tables were small could cost thousands of rows dearly.
-macro_rules! bulk_settings {
-    () => {
-        concat!(by_keys!("set local"), "; set local plan_cache_mode = force_custom_plan")
-    };
-}
-
-/// A transaction for work on thousands of rows, found by their keys.
+/// A transaction for work on thousands of rows, found by their keys. It plans afresh, since a plan that was kept from when
+/// the tables were small could cost so many rows dearly.
 pub async fn begin_bulk(pool: &PgPool) -> Result<Tx> {
     begin_for(pool, usize::MAX).await
 }
 
-/// Like [`begin_bulk`], but plans may be kept if the rows are so few that planning would be a large part of the work.
+/// Like [`begin_bulk`], but plans are kept if the rows are so few that planning would be a large part of the work.
 pub async fn begin_for(pool: &PgPool, rows: usize) -> Result<Tx> {
-    let begin =
-        if rows <= FEW_ROWS { concat!("begin; ", by_keys!("set local")) } else { concat!("begin; ", bulk_settings!()) };
+    let begin = match rows {
+        ..=FEW_ROWS => concat!("begin; ", by_keys!("set local", "force_generic_plan")),
+        _ => concat!("begin; ", by_keys!("set local", "force_custom_plan")),
+    };
     Ok(pool.begin_with(begin).await?)
 }
 
 /// Makes the rest of a transaction like one of [`begin_bulk`].
 pub async fn go_bulk(connection: &mut PgConnection) -> Result<()> {
-    connection.execute(bulk_settings!()).await?;
+    connection.execute(by_keys!("set local", "force_custom_plan")).await?;
     Ok(())
 }
 
