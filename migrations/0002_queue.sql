@@ -193,6 +193,7 @@ begin
             update held_lanes set until = now() + pause
             where ctid = (select ctid from held_lanes h where (h.kind, h.lane) = (claim_jobs.kind, at_lane) and until <= now()
                           for update skip locked);
+            -- One probe at a time. One that died with its worker stops counting when it is rescued.
             room := (found and not exists (select from apalis.jobs where status = 'Running' and lane = at_lane
                                                                      and job_type = kind))::integer;
         end if;
