@@ -63,9 +63,13 @@ fn planned_once(main: &PgPool) -> PgPool {
 }
 
 fn pool_options(size: u32) -> PgPoolOptions {
-    PgPoolOptions::new().max_connections(size).test_before_acquire(false).before_acquire(|connection, facts| {
-        Box::pin(async move { Ok(facts.idle_for < TEST_AFTER_IDLE || connection.ping().await.is_ok()) })
-    })
+    PgPoolOptions::new()
+        .max_connections(size)
+        .test_before_acquire(false)
+        .before_acquire(|connection, facts| {
+            Box::pin(async move { Ok(facts.idle_for < TEST_AFTER_IDLE || connection.ping().await.is_ok()) })
+        })
+        .after_release(|_, facts| Box::pin(async move { Ok(!copy::may_be_out_of_step(facts.age)) }))
 }
 
 /// A transaction for work on thousands of rows, found by their keys. It plans afresh, since a plan that was kept from when

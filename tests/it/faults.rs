@@ -114,3 +114,25 @@ async fn an_import_rides_out_a_crash_of_the_database() {
     assert_eq!(ran.status, Some(0), "{ran:#?}");
     assert_books_are(&site, &history).await;
 }
+
+#[tokio::test]
+async fn a_connection_left_in_mid_copy_by_a_timeout_is_not_used_again() {
+    let (site, history) = (Site::new(ONE_FEED).await, statement::history(3, 60, 30));
+    site.write("jobs/post.yaml", "{ kind: ledger.post, timeout: 2s, retry: { first: 10ms, factor: 1, attempts: 30 } }");
+    let server = site.serve("").await;
+    let member = server.client(&site.key("member", "").await);
+    // A trigger of the last `COPY` of a posting writes here.
+    let mut blocker = site.pool().begin().await.unwrap();
+    sqlx::query("lock account_months in share mode").execute(&mut *blocker).await.unwrap();
+    member.send("POST", "feeds/bank/imports", statement::csv(&history, ..)).await.is(202);
+    let blocked =
+        "from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock' and query like 'copy %'";
+    site.until(&format!("exists (select {blocked})")).await;
+    let copier: i32 = site.sql(&format!("select pid {blocked}")).await;
+    let attempts = "select attempts from apalis.jobs where job_type = 'ledger.post'";
+    site.until(&format!("({attempts}) > {}", site.sql::<i32>(attempts).await)).await;
+    blocker.rollback().await.unwrap();
+    site.until(&format!("not exists (select from pg_stat_activity where pid = {copier})")).await;
+    site.until_idle().await;
+    assert_books_are(&site, &history).await;
+}
