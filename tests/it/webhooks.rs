@@ -283,7 +283,7 @@ async fn a_probe_goes_alone_and_one_that_dies_with_its_worker_is_soon_followed_b
          from held_lanes join apalis.jobs using (lane) where status = 'Running'",
     )
     .await;
-    assert!(site.sql::<bool>("select until <= now() + pause from held_lanes").await);
+    assert!(site.sql::<bool>("select until <= clock_timestamp() + pause from held_lanes").await);
 
     first.end_by(Signal::SIGKILL).await;
     status.store(200, Relaxed);
