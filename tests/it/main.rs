@@ -34,5 +34,6 @@ mod reader;
 mod samples;
 mod schedules;
 mod support;
+mod upgrade;
 mod webhooks;
 mod workers;

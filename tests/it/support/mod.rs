@@ -7,6 +7,7 @@ pub mod fintoc;
 pub mod http;
 pub mod manual;
 mod process;
+pub mod released;
 pub mod statement;
 
 use std::{

@@ -1,0 +1,49 @@
+//! A site on the database that the first release left. The fixture's README says what it holds.
+
+use std::{fs, path::PathBuf};
+
+use sqlx::{AssertSqlSafe, Executor};
+
+use super::{Site, fintoc::Fintoc, http::Receiver};
+
+pub struct Released {
+    /// The sources that it imported are in its folder, under `statements/`.
+    pub site: Site,
+    /// Its webhook endpoint, at `/hook`, and its destination, at `/core`.
+    pub receiver: Receiver,
+    /// Behind its feed `link`.
+    pub fintoc: Fintoc,
+}
+
+fn path(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests/fixtures/format-1", name].iter().collect()
+}
+
+pub fn fixture(name: &str) -> String {
+    fs::read_to_string(path(name)).unwrap()
+}
+
+impl Released {
+    pub async fn unmigrated() -> Self {
+        let site = Site::unmigrated(&fixture("pipelines.yaml")).await;
+        for file in fs::read_dir(path("statements")).unwrap().map(Result::unwrap) {
+            site.write(&format!("statements/{}", file.file_name().display()), fs::read(file.path()).unwrap());
+        }
+        let receiver = Receiver::start(async |_| "{}").await;
+        let fintoc = Fintoc::start(vec![("CLP", serde_json::from_str(&fixture("fintoc.json")).unwrap())]).await;
+        let dump = fixture("database.sql")
+            .replace("http://receiver.invalid", &receiver.url)
+            .replace("http://fintoc.invalid", &fintoc.server.url);
+        // A dump empties the search path, so its connection must not go back to the pool.
+        let mut connection = site.pool().acquire().await.unwrap().detach();
+        connection.execute(sqlx::raw_sql(AssertSqlSafe(dump))).await.unwrap();
+        Self { site, receiver, fintoc }
+    }
+}
+
+/// Migrated. Its jobs wait until something works them.
+pub async fn released() -> Released {
+    let released = Released::unmigrated().await;
+    released.site.ok("migrate").await;
+    released
+}
