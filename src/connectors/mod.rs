@@ -71,7 +71,7 @@ pub struct Context {
     pub kind: AccountKind,
     pub today: NaiveDate,
     pub config: Value,
-    /// The [`Summary::memory`] of the feed's last source.
+    /// The [`Summary::lesson`]s of the feed's sources, each laid over those before it.
     pub memory: Value,
     pub mappings: Vec<Mapping>,
     pub options: ReadOptions,
@@ -147,9 +147,9 @@ pub struct Summary {
     pub header: Vec<String>,
     /// The bank's own balances or totals agree with the rows.
     pub proven: bool,
-    /// What the feed should remember for its next source.
+    /// What this source alone shows, for the feed to remember. It is null in whatever it does not show.
     #[serde(skip)]
-    pub memory: Option<Value>,
+    pub lesson: Option<Value>,
     /// Two sources of one form write a movement in the same way.
     #[serde(skip)]
     pub form: String,

@@ -23,7 +23,6 @@ struct Memory {
 
 struct Read {
     statement: Statement,
-    memory: Memory,
 }
 
 impl Connector for StatementFiles {
@@ -65,14 +64,7 @@ impl Connector for StatementFiles {
             ignore_balances: context.options.ignore_balances,
             partial: context.options.partial,
         };
-        let statement = statements::read(source, &options)?;
-        let proved = statement.conventions;
-        let conventions = Conventions {
-            date_order: proved.date_order.or(known.conventions.date_order),
-            decimal_mark: proved.decimal_mark.or(known.conventions.decimal_mark),
-        };
-        let memory = Memory { conventions, account_number: statement.account_number.clone().or(known.account_number) };
-        Ok(Box::new(Read { statement, memory }))
+        Ok(Box::new(Read { statement: statements::read(source, &options)? }))
     }
 }
 
@@ -99,12 +91,14 @@ impl Records for Read {
     }
 
     fn summary(&self) -> Summary {
+        let lesson =
+            Memory { conventions: self.statement.conventions, account_number: self.statement.account_number.clone() };
         Summary {
             described: self.statement.layout.to_string(),
             layout: serde_json::to_value(&self.statement.layout).ok(),
             header: self.statement.header.clone(),
             proven: self.statement.proven,
-            memory: serde_json::to_value(&self.memory).ok(),
+            lesson: serde_json::to_value(lesson).ok(),
             form: form(&self.statement.layout),
             opening: self.statement.opening,
             balances: self.statement.balances.clone(),

@@ -12,6 +12,7 @@ use super::{
     Feed,
     books::Books,
     categories::CategorySource,
+    chosen,
     events::{MovementCreated, MovementUpdated},
     rules::{self, Subject},
     transfers,
@@ -69,6 +70,7 @@ pub async fn book(
     }
     let rules = rules::in_force(&mut *connection, feed.organization_id).await?;
     books.touch(movements.iter().map(|movement| movement.date));
+    let restored = chosen::restore(connection, feed.account_id, movements).await?;
     let mut entries = Vec::with_capacity(movements.len());
     let mut posted: BTreeMap<Uuid, i32> = BTreeMap::new();
     let (mut marked, mut errors) = (Vec::new(), Vec::new());
@@ -80,8 +82,11 @@ pub async fn book(
             .map(str::parse::<AccountName>)
             .transpose()
             .map_err(anyhow::Error::msg)?;
+        let restored = restored.get(&movement.id);
+        let party = restored.and_then(|choice| choice.party.as_deref()).or(party);
         let chosen = by_person
             .as_ref()
+            .or(restored.map(|choice| &choice.account))
             .map(|name| (name, CategorySource::Manual))
             .or(by_rule.map(|name| (name, CategorySource::Rule)));
         let usual = if movement.amount.is_sign_positive() { &feed.income_account } else { &feed.expense_account };
@@ -127,7 +132,7 @@ pub async fn book(
     let statement = "update imports set posted = posted + batch.count
                      from unnest($1::uuid[], $2::int[]) as batch (id, count) where imports.id = batch.id";
     sqlx::query(statement).bind(imports).bind(counts).execute(&mut *connection).await?;
-    transfers::pair_new(connection, books, feed, movements).await
+    transfers::seek_pairs(connection, books, movements).await
 }
 
 /// The same for one movement that has no entry, by its id.

@@ -10,6 +10,7 @@ use uuid::Uuid;
 use super::{
     booking::Unposted,
     books::Books,
+    chosen,
     events::{MovementCreated, MovementUpdated},
     movements::{self, MovementView},
     rules::{self, RuleSet},
@@ -146,15 +147,19 @@ impl Books<'_> {
         Ok(objections)
     }
 
-    /// Gives these back to the rules.
+    /// Gives each of these the category that a person chose for it, or else that of the rules.
     pub async fn release(&mut self, connection: &mut PgConnection, ids: &[Uuid]) -> Result<()> {
         if ids.is_empty() {
             return Ok(());
         }
         let rules = rules::in_force(&mut *connection, self.origin.organization).await?;
-        let choices = Booked::load(connection, ids).await?.into_iter().map(|booked| (booked.by_rules(&rules), booked));
-        let objections =
-            self.reclassify(connection, choices.map(|(choice, booked)| (booked, choice)).collect()).await?;
+        let mut chosen = chosen::of(connection, ids).await?;
+        let with_choice = |booked: Booked| {
+            let choice = chosen.remove(&booked.movement.id).unwrap_or_else(|| booked.by_rules(&rules));
+            (booked, choice)
+        };
+        let choices = Booked::load(connection, ids).await?.into_iter().map(with_choice).collect();
+        let objections = self.reclassify(connection, choices).await?;
         objections.into_iter().next().map_or(Ok(()), |objection| Err(conflict("RULE_CONFLICT", objection)))
     }
 }
@@ -197,7 +202,9 @@ pub async fn categorize(
         if let Some(objection) = books.reclassify(connection, vec![(booked, choice)]).await?.pop() {
             return Err(invalid("INVALID_CATEGORY", objection));
         }
+        chosen::keep(connection, id).await?;
     } else {
+        chosen::forget(connection, id).await?;
         books.release(connection, &[id]).await?;
     }
     books.publish(connection).await?;

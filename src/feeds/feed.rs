@@ -132,7 +132,7 @@ impl Feed {
     }
 
     /// Puts `mapping` in place of any that the feed has for this shape. It is learned, so a declared feed keeps it too.
-    pub async fn remap(&self, db: impl PgExecutor<'_>, shape: &str, mapping: Option<&Mapping>) -> Result<()> {
+    pub(super) async fn remap(&self, db: impl PgExecutor<'_>, shape: &str, mapping: Option<&Mapping>) -> Result<()> {
         let update = sqlx::query(
             "update feeds set mappings = $3 || (select coalesce(jsonb_agg(kept), '[]') from jsonb_array_elements(mappings) kept
                                                 where kept ->> 'shape' <> $2) where id = $1",

@@ -29,7 +29,8 @@ pub async fn earlier_readings(pool: &PgPool, import: &Import) -> Result<(Vec<Uui
     Ok((earlier, failed))
 }
 
-/// Holds the plan against the imports that it reprocesses, and those that read the same bytes with other settings.
+/// Holds the plan against the imports that it reprocesses, and those that read the same bytes with other settings, or
+/// in a notation that the feed no longer remembers.
 pub async fn refusal(
     connection: &mut PgConnection,
     plan: &Plan,
@@ -39,13 +40,15 @@ pub async fn refusal(
 ) -> Result<Option<Refusal>> {
     let earlier: Vec<Uuid> = sqlx::query_scalar(
         "select id from imports where feed_id = $1 and sha256 = $2 and account_id = $3 and staged_through > 0
-           and (id = any ($4) or (undone_at is null and feed_settings <> $5))",
+           and (id = any ($4) or (undone_at is null and (feed_settings <> $5 or summary -> 'layout' -> 'dateOrder' <> $6 -> 'dateOrder'
+                                                      or summary -> 'layout' -> 'decimalMark' <> $6 -> 'decimalMark')))",
     )
     .bind(feed.id)
     .bind(sha256)
     .bind(feed.account_id)
     .bind(reprocessed)
     .bind(feed.reading_settings())
+    .bind(plan.records.summary().layout)
     .fetch_all(&mut *connection)
     .await?;
     if earlier.is_empty() {

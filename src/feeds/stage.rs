@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{
     Feed,
     fate::{Fate, RowStatus},
-    identity,
+    identity, lessons,
     plan::Plan,
 };
 use crate::{
@@ -59,8 +59,7 @@ pub async fn write(
     }
     Batch::build(plan, positions.clone(), feed, import, events)?.write(connection).await?;
     if positions.end == plan.rows.len() {
-        let touch = sqlx::query("update feeds set last_sync_at = now(), memory = coalesce($2, memory) where id = $1");
-        touch.bind(feed.id).bind(plan.records.summary().memory).execute(connection).await?;
+        lessons::learn(connection, feed, import, plan.records.summary().lesson).await?;
     }
     Ok(())
 }

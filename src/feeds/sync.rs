@@ -127,7 +127,10 @@ async fn take_files(attempt: &Attempt, feed: &Feed, folder: PathBuf) -> Result<O
         return Ok(Outcome::Fail(unreadable.join("; ")));
     }
     let mut tx = attempt.pool().begin().await?;
-    sqlx::query("update feeds set last_sync_at = now() where id = $1").bind(feed.id).execute(&mut *tx).await?;
+    sqlx::query("update feeds set last_sync_at = now(), last_pull_at = now() where id = $1")
+        .bind(feed.id)
+        .execute(&mut *tx)
+        .await?;
     attempt.report(&report)?;
     attempt.commit(tx, Outcome::Done).await
 }

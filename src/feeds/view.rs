@@ -72,7 +72,8 @@ pub async fn list(
                 (select count(*) from reviews r join movements m using (id)
                  where r.organization_id = f.organization_id and answer is null and voided_at is null and feed_id = f.id) as in_review
          from feeds f join accounts a on a.id = account_id join organizations o on o.id = f.organization_id, lateral (
-            select count(*) as imports, coalesce(sum(staged), 0) as total_entries, coalesce(sum(duplicates), 0) as duplicates,
+            select count(*) as imports, coalesce(sum(staged + inherited), 0) as total_entries,
+                   coalesce(sum(duplicates - inherited), 0) as duplicates,
                    coalesce(sum(case when exists (select from imports again where again.reprocesses = i.id) then 0 else unreadable end
                        + (select count(*) from movements where import_id = i.id and posting_error is not null)), 0)::bigint as errors
             from imports i where feed_id = f.id and undone_at is null) totals

@@ -14,7 +14,7 @@ use super::{
     events::MovementVoided,
     feed,
     imports::{self, Import, ImportState},
-    opening,
+    inheritance, lessons, opening,
     review::{self, Answer},
     transfers,
 };
@@ -128,6 +128,7 @@ pub async fn undo(connection: &mut PgConnection, connectors: &Registry, origin: 
     let feed = import.feed(&mut *connection).await?;
     feed.lock_account(connection).await?;
     let undone = mark_undone(connection, origin, id).await?;
+    lessons::unlearn(connection, connectors, &feed, &undone).await?;
     let vouched = sqlx::query_as(
         "select id, import_id <> all ($1) and (select undone_at is null from imports where id = m.import_id) or exists (
                     select from source_rows r where movement_id = m.id and status in ('duplicate', 'review')
@@ -139,6 +140,7 @@ pub async fn undo(connection: &mut PgConnection, connectors: &Registry, origin: 
     let alone: Vec<Uuid> = vouched.iter().filter(|(_, has_other)| !has_other).map(|(id, _)| *id).collect();
     // Its stated balances said how far the account's data reach.
     books.touch(import.last_day);
+    let far_sides = transfers::far_sides(connection, &alone).await?;
     let (mut voided, mut freed) = (0, Vec::<Uuid>::new());
     for ids in alone.chunks(BATCH_ROWS) {
         voided += void_movements(connection, &mut books, ids, "its import was undone").await?;
@@ -149,6 +151,7 @@ pub async fn undo(connection: &mut PgConnection, connectors: &Registry, origin: 
         freed.extend(waiting.bind(ids).fetch_all(&mut *connection).await?);
         std::mem::take(&mut books.events).publish(connection, feed.cause(origin)).await?;
     }
+    transfers::pair_again(connection, &mut books, &far_sides).await?;
     opening::settle(connection, &mut books.journal, &feed, &mut books.events).await?;
     books.publish_as(connection, feed.cause(origin)).await?;
     // These rows waited only because they might be a movement that is now gone.
@@ -156,6 +159,7 @@ pub async fn undo(connection: &mut PgConnection, connectors: &Registry, origin: 
     for review in live.bind(freed).fetch_all(&mut *connection).await? {
         review::answer(connection, connectors, origin, review, Answer::Different).await?;
     }
+    inheritance::recount(connection, feed.organization_id, feed.account_id).await?;
     Ok(Undone { import_id: id, voided, kept: vouched.len() - alone.len() })
 }
 
@@ -173,13 +177,10 @@ async fn mark_undone(connection: &mut PgConnection, origin: &Origin, id: Uuid) -
         ensure!(state != ImportState::Undone, conflict("ALREADY_UNDONE", format!("import {id} is undone already")));
         ensure!(state != ImportState::Running, conflict("IMPORT_RUNNING", format!("import {id} is still running")));
     }
-    // What the feed learned from its first source goes with that source.
     sqlx::query(
         "with undone as (
-            update imports set undone_at = now(), undone_by = $2, opening = null, opening_day = null where id = any ($1) returning *),
-         unstated as (delete from stated_balances where account_id = (select account_id from undone limit 1) and import_id = any ($1))
-         update feeds f set memory = '{}' where id in (select feed_id from undone) and not exists (
-            select from imports where feed_id = f.id and undone_at is null and row_count is not null and id < all ($1))",
+            update imports set undone_at = now(), undone_by = $2, opening = null, opening_day = null where id = any ($1) returning *)
+         delete from stated_balances where account_id = (select account_id from undone limit 1) and import_id = any ($1)",
     )
     .bind(&linked)
     .bind(&origin.user)

@@ -65,6 +65,8 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
     ] {
         site.ok(&format!("{command} --org acme")).await;
     }
+    let movement = text(&site.list("movements --feed bank --org acme").await[0]["id"]);
+    site.ok(&format!("categorize {movement} income:sales --org acme")).await;
     let server = site.serve("").await;
     let (admin, operator) =
         (server.client(&site.key("admin", "--org acme").await), server.client(&site.key("operator", "").await));

@@ -34,6 +34,7 @@ mod reader;
 mod samples;
 mod schedules;
 mod support;
+mod undo;
 mod upgrade;
 mod webhooks;
 mod workers;

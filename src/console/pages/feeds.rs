@@ -151,6 +151,7 @@ async fn reprocess(v: Visit, _: Member, Path(Named { name }): Path<Named>, _: Fo
 }
 
 async fn forget_mapping(v: Visit, _: Admin, Path(Named { name }): Path<Named>, Form(form): Form) -> ApiResult {
-    feed(&v, &name).await?.remap(v.pool(), form.text("shape"), None).await?;
+    let feed = feed(&v, &name).await?;
+    v.change(async |tx| feeds::lessons::forget_mapping(tx, &feed, form.text("shape")).await).await?;
     v.back("")
 }

@@ -7,7 +7,7 @@ use crate::{
     connectors::ReadOptions,
     console::form::FileForm,
     feeds::{
-        Feed, Source, held,
+        Feed, Source, held, lessons,
         preview::{Preview, preview},
         results::RowStatus,
         submit,
@@ -235,15 +235,18 @@ async fn act(v: Visit, _: Member, Path(Held { name, id }): Path<Held>, Form(form
         if verb != "confirm" {
             return Ok(format!("feeds/{name}"));
         }
+        let mut kept = None;
         if v.query.get(MAPPED).is_some() {
             anyhow::ensure!(v.may(Role::Admin), forbidden("FORBIDDEN", "only an admin can keep a mapping"));
             let sample;
             (sample, source) = sampled(source).await?;
-            if let Some(mapping) = mapping(&v.query, sample.as_ref())? {
-                feed.remap(&mut *tx, &mapping.shape, Some(&mapping)).await?;
-            }
+            kept = mapping(&v.query, sample.as_ref())?;
         }
-        Ok(format!("imports/{}", submit::submit(tx, &origin, &feed, &source, options(&v.query)).await?.import_id))
+        let import = submit::submit(tx, &origin, &feed, &source, options(&v.query)).await?.import_id;
+        if let Some(mapping) = &kept {
+            lessons::keep_mapping(tx, &feed, import, mapping).await?;
+        }
+        Ok(format!("imports/{import}"))
     });
     v.lead_to(&v.url(path.await?), "")
 }

@@ -55,7 +55,7 @@ pub async fn settle(attempt: &Attempt, feed: &Feed, ended: Result<Outcome>) -> R
 }
 
 pub async fn mark_synced(connection: &mut PgConnection, feed: &Feed) -> Result<()> {
-    let statement = "update feeds set last_sync_at = now(), attention_code = null, attention = null where id = $1";
+    let statement = "update feeds set last_sync_at = now(), last_pull_at = now(), attention_code = null, attention = null where id = $1";
     sqlx::query(statement).bind(feed.id).execute(connection).await?;
     Ok(())
 }

@@ -11,7 +11,7 @@ use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
 use super::{
-    Feed,
+    BATCH_ROWS,
     booking::Unposted,
     books::Books,
     categories::{Booked, CategorySource, Choice},
@@ -31,15 +31,15 @@ pub(super) async fn own_accounts(db: impl PgExecutor<'_>, organization: Organiza
     Ok(sqlx::query_scalar(statement).bind(organization).fetch_all(db).await?)
 }
 
-/// Looks in the other accounts for the far sides of movements that were just posted.
-pub(super) async fn pair_new(
+/// Looks in the other accounts for the far sides of posted movements, all of one account.
+pub(super) async fn seek_pairs(
     connection: &mut PgConnection,
     books: &mut Books<'_>,
-    feed: &Feed,
     movements: &[Unposted],
 ) -> Result<()> {
-    let mut accounts = own_accounts(&mut *connection, feed.organization_id).await?;
-    accounts.retain(|&account| account != feed.account_id);
+    let Some(first) = movements.first() else { return Ok(()) };
+    let mut accounts = own_accounts(&mut *connection, books.origin.organization).await?;
+    accounts.retain(|&account| account != first.account_id);
     if accounts.is_empty() {
         return Ok(());
     }
@@ -49,7 +49,7 @@ pub(super) async fn pair_new(
            and (amount in (select -unnest($4::numeric[]))) is true",
     );
     let amounts: Vec<_> = movements.iter().map(|movement| movement.amount).collect();
-    let opposite = opposite.bind(accounts).bind(near_days).bind(feed.currency).bind(amounts);
+    let opposite = opposite.bind(accounts).bind(near_days).bind(first.currency).bind(amounts);
     let opposite: Vec<Uuid> = opposite.fetch_all(&mut *connection).await?;
     let others = unpaired(connection, &opposite).await?;
     let amounts: HashSet<_> = others.iter().map(|side| -side.amount).collect();
@@ -64,6 +64,28 @@ pub(super) async fn pair_new(
     let refused = refused.bind(&ids).fetch_all(&mut *connection).await?.into_iter().collect();
     let pairs = evidence::pair(&unpaired(connection, &ids).await?, &others, &refused);
     record(connection, books, &pairs).await
+}
+
+/// The movements that these are paired with, or suggested for.
+pub(super) async fn far_sides(connection: &mut PgConnection, ids: &[Uuid]) -> Result<Vec<Uuid>> {
+    let far_sides = sqlx::query_scalar(
+        "select in_id from transfers where state <> 'rejected' and out_id = any ($1)
+         union select out_id from transfers where state <> 'rejected' and in_id = any ($1)",
+    );
+    Ok(far_sides.bind(ids).persistent(false).fetch_all(connection).await?)
+}
+
+/// For movements that have lost their far sides, which may have kept them from others that fit.
+pub(super) async fn pair_again(connection: &mut PgConnection, books: &mut Books<'_>, ids: &[Uuid]) -> Result<()> {
+    let mut movements: Vec<_> =
+        Booked::load(connection, ids).await?.into_iter().map(|booked| booked.movement).collect();
+    movements.sort_by_key(|movement| (movement.account_id, movement.date, movement.id));
+    for of_account in movements.chunk_by(|a, b| a.account_id == b.account_id) {
+        for batch in of_account.chunks(BATCH_ROWS) {
+            seek_pairs(connection, books, batch).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Of these, the ones that are posted, and whose category is not a person's.
@@ -109,7 +131,7 @@ async fn record(connection: &mut PgConnection, books: &mut Books<'_>, pairs: &[P
         .map_or(Ok(()), |objection| Err(conflict("TRANSIT_ACCOUNT", objection)))
 }
 
-/// Ends the pairs and suggestions that these movements are in. A far side goes back to the rules.
+/// Ends the pairs and suggestions that these movements are in. A far side goes back to a person's category, or to the rules.
 pub(super) async fn part(connection: &mut PgConnection, books: &mut Books<'_>, ids: &[Uuid]) -> Result<()> {
     let far_sides = sqlx::query_scalar(
         "with parted as (delete from transfers where state <> 'rejected' and (out_id = any ($1) or in_id = any ($1)) returning *)
