@@ -17,7 +17,7 @@ use crate::{
     feeds::{
         Feed, Source,
         imports::{ImportState, ImportView},
-        preview::{Preview, PreviewRow, preview},
+        preview::{Preview, PreviewRow, previews},
         submit::submit,
     },
     problem::invalid,
@@ -124,11 +124,8 @@ pub fn proof(proven: bool) -> &'static str {
 }
 
 async fn show_previews(session: &Session, feed: &Feed, files: &[PathBuf], options: ReadOptions) -> Result<()> {
-    let mut previews = Vec::new();
-    for file in files {
-        previews
-            .push(preview(session.pool(), &session.app.project.connectors, feed, Source::read(file)?, options).await?);
-    }
+    let sources = files.iter().map(|file| Source::read(file));
+    let previews = previews(session.pool(), &session.app.project.connectors, feed, sources, options).await?;
     let described = |preview: &Preview| {
         let (name, counts, rows) = (&preview.name, preview.counts, output::table(&preview.entries));
         let totals = format!(
@@ -140,6 +137,7 @@ async fn show_previews(session: &Session, feed: &Feed, files: &[PathBuf], option
     session
         .output
         .result(&previews, || previews.iter().filter_map(described).collect::<String>() + "Nothing was written.")?;
+    reconcile::warn(previews.iter().flat_map(|preview| &preview.gaps));
     let refusals = previews.iter().filter_map(|preview| Some((&preview.name, preview.refusal.as_ref()?)));
     let refused = refusals.inspect(|(name, refusal)| tell(&format!("error: {name}: {}", refusal.message))).count();
     ensure!(refused == 0, FAILED);

@@ -1,18 +1,19 @@
 //! `ledger reconcile`, and the warning after an import that leaves a gap.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use anyhow::Result;
 
 use super::{
     Session,
-    output::{Tabular, or_blank, row, tell},
+    output::{Tabular, count, or_blank, row, tell},
 };
 use crate::feeds::{
-    self,
     imports::ImportView,
-    reconciliation::{self, Gap, Reconciliation, Standing},
+    reconciliation::{self, Gap, Standing},
 };
+
+const MAX_WARNINGS: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,7 +48,7 @@ pub async fn run(session: &Session, Args { feed, account, month, all_orgs }: &Ar
         let agreement =
             found.reconciled_through.map(|day| format!("{} agrees with the bank through {day}.", found.account));
         let lines: Vec<String> =
-            agreement.into_iter().chain(found.gaps.iter().map(|gap| describe(&found, gap))).collect();
+            agreement.into_iter().chain(found.gaps.iter().map(|gap| gap.message.clone())).collect();
         if lines.is_empty() {
             format!("No source of {} has stated a balance yet.", found.account)
         } else {
@@ -56,27 +57,24 @@ pub async fn run(session: &Session, Args { feed, account, month, all_orgs }: &Ar
     })
 }
 
+/// Of the gaps that these imports make or border.
 pub async fn warn_of_gaps(session: &Session, imports: &[ImportView]) -> Result<()> {
-    let mut connection = session.pool().acquire().await?;
-    for (organization, feed) in
-        imports.iter().map(|import| (import.organization_id, &import.feed)).collect::<BTreeSet<_>>()
-    {
-        let feed = feeds::named(&mut connection, organization, feed).await?;
-        if feed.remote || feed.currency.is_none() {
-            continue;
-        }
-        let found = reconciliation::of_feed(&mut *connection, &feed).await?;
-        if let Some((first, others)) = found.gaps.split_first() {
-            let more = format!(" For {} more, see `habilitalo ledger reconcile --feed {}`.", others.len(), feed.name);
-            tell(&format!("warning: {}{}", describe(&found, first), if others.is_empty() { "" } else { &more }));
-        }
-    }
+    let ids: Vec<_> = imports.iter().map(|import| import.import_id).collect();
+    warn(&reconciliation::of_imports(session.pool(), &ids).await?);
     Ok(())
 }
 
-fn describe(Reconciliation { account, currency, .. }: &Reconciliation, Gap { after, by, missing }: &Gap) -> String {
-    let when = after.map_or_else(|| format!("on {by}"), |after| format!("between {after} and {by}"));
-    format!("{account} parts from the bank's balance {when}, by {missing} {currency}: a period may be missing.")
+/// A gap between two of the files is told once.
+pub fn warn<'a>(gaps: impl IntoIterator<Item = &'a Gap>) {
+    let mut told = HashSet::new();
+    for gap in gaps {
+        if told.insert(&gap.message) && told.len() <= MAX_WARNINGS {
+            tell(&format!("warning: {}", gap.message));
+        }
+    }
+    if let more @ 1.. = told.len().saturating_sub(MAX_WARNINGS) {
+        tell(&format!("warning: for {}, see `habilitalo ledger reconcile --account NAME`.", count(more, "more gap")));
+    }
 }
 
 impl Tabular for Standing {

@@ -26,7 +26,7 @@ pub use transform::transform;
 use crate::{
     declarations::Fault,
     money::Currency,
-    statements::{AccountKind, Mapping, Reading, Refusal, StatedBalance},
+    statements::{AccountKind, Mapping, Period, Reading, Refusal, StatedBalance},
 };
 
 /// The one type of event that goes to the ledger.
@@ -154,7 +154,11 @@ pub struct Summary {
     #[serde(skip)]
     pub form: String,
     #[serde(skip)]
+    pub period: Option<Period>,
+    #[serde(skip)]
     pub opening: Option<StatedBalance>,
+    #[serde(skip)]
+    pub closing: Option<StatedBalance>,
     #[serde(skip)]
     pub balances: Vec<StatedBalance>,
 }

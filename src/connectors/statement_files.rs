@@ -106,7 +106,9 @@ impl Records for Read {
             proven: self.statement.proven,
             memory: serde_json::to_value(&self.memory).ok(),
             form: form(&self.statement.layout),
+            period: self.statement.period,
             opening: self.statement.opening,
+            closing: self.statement.closing,
             balances: self.statement.balances.clone(),
         }
     }

@@ -14,13 +14,14 @@ use super::{
     fate::RowStatus,
     imports::RefusalView,
     plan::{self, Plan, PlannedRow},
+    reconciliation::{self, Draft, Gap},
     rereading,
     stage::Counts,
 };
 use crate::{
     connectors::{ReadOptions, Registry},
     db,
-    statements::Reading,
+    statements::{Period, Reading},
 };
 
 /// Has the counts of an import, of which `posted` is always 0 and `importId` null.
@@ -36,6 +37,10 @@ pub struct Preview {
     /// The bank's balance before the first row, and the last that it states.
     pub opening: Option<Decimal>,
     pub closing: Option<Decimal>,
+    /// The days that the file says it covers.
+    pub period: Option<Period>,
+    /// The missing periods that the file would border.
+    pub gaps: Vec<Gap>,
     pub described: Option<String>,
     pub layout: Option<Value>,
     pub refusal: Option<RefusalView>,
@@ -62,7 +67,37 @@ pub async fn preview(
     source: Source,
     options: ReadOptions,
 ) -> Result<Preview> {
-    let mut preview = Preview { name: source.name, ..Preview::default() };
+    Ok(previews(pool, connectors, feed, [Ok(source)], options).await?.remove(0))
+}
+
+/// Each file's rows are matched against the books alone, but its gaps are those left once all the files are in.
+pub async fn previews(
+    pool: &PgPool,
+    connectors: &Registry,
+    feed: &Feed,
+    sources: impl IntoIterator<Item = Result<Source>>,
+    options: ReadOptions,
+) -> Result<Vec<Preview>> {
+    let (mut previews, mut drafts) = (Vec::new(), Vec::new());
+    for source in sources {
+        let (preview, draft) = of_rows(pool, connectors, feed, source?, options).await?;
+        previews.push(preview);
+        drafts.push(draft);
+    }
+    for (preview, gaps) in previews.iter_mut().zip(reconciliation::of_drafts(pool, feed, &drafts).await?) {
+        preview.gaps = gaps;
+    }
+    Ok(previews)
+}
+
+async fn of_rows(
+    pool: &PgPool,
+    connectors: &Registry,
+    feed: &Feed,
+    source: Source,
+    options: ReadOptions,
+) -> Result<(Preview, Draft)> {
+    let (mut preview, mut draft) = (Preview { name: source.name, ..Preview::default() }, Draft::default());
     let planned =
         match plan::read(connectors, &feed.connector, feed.context(pool, options).await?, source.bytes).await? {
             Ok(plan) => {
@@ -81,13 +116,15 @@ pub async fn preview(
             let summary = plan.records.summary();
             preview.opening = summary.opening.map(|opening| opening.amount);
             preview.closing = summary.balances.iter().max_by_key(|stated| stated.date).map(|stated| stated.amount);
-            (preview.proven, preview.described, preview.layout) =
-                (summary.proven, Some(summary.described), summary.layout);
+            preview.period = summary.period;
             preview.entries = plan.rows.iter().map(|row| show(&plan, row)).collect();
             preview.entries.iter().for_each(|row| preview.counts.add(row.status));
+            draft = Draft::of(&summary, plan.days.clone(), &preview.entries);
+            (preview.proven, preview.described, preview.layout) =
+                (summary.proven, Some(summary.described), summary.layout);
         }
     }
-    Ok(preview)
+    Ok((preview, draft))
 }
 
 fn show(plan: &Plan, row: &PlannedRow) -> PreviewRow {

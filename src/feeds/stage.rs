@@ -69,7 +69,8 @@ async fn record_reading(connection: &mut PgConnection, plan: &Plan, feed: &Feed,
     let summary = plan.records.summary();
     sqlx::query(
         "update imports set feed_settings = $2, summary = $3, row_count = $4, refusal = null, form = $5, first_day = $6,
-                            last_day = $7, opening = $8, opening_day = $9, account_id = $10 where id = $1",
+                            last_day = $7, opening = $8, opening_day = $9, account_id = $10,
+                            period_start = $11, period_end = $12, closing = $13, closing_day = $14 where id = $1",
     )
     .bind(import)
     .bind(feed.reading_settings())
@@ -81,6 +82,10 @@ async fn record_reading(connection: &mut PgConnection, plan: &Plan, feed: &Feed,
     .bind(summary.opening.map(|opening| opening.amount))
     .bind(summary.opening.map(|opening| opening.date))
     .bind(feed.account_id)
+    .bind(summary.period.map(|period| period.start))
+    .bind(summary.period.map(|period| period.end))
+    .bind(summary.closing.map(|closing| closing.amount))
+    .bind(summary.closing.map(|closing| closing.date))
     .execute(&mut *connection)
     .await?;
     let mut balances = CopyRows::new("stated_balances", "organization_id, account_id, date, import_id, amount");

@@ -13,6 +13,7 @@ mod grid;
 mod html;
 mod layout;
 mod markup;
+mod period;
 mod proof;
 mod refusal;
 mod settings;
@@ -25,6 +26,7 @@ mod workbook;
 use chrono::NaiveDate;
 
 pub use layout::{Format, Layout};
+pub use period::Period;
 pub use refusal::Refusal;
 pub use settings::{
     AccountKind, Column, Conventions, DateOrder, DecimalMark, Direction, Mapping, Profile, Recognize, Role, Settings,

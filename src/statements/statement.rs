@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use rust_decimal::Decimal;
 
 use super::{
-    Conventions, DecimalMark, Layout, Refusal, amounts,
+    Conventions, DecimalMark, Layout, Period, Refusal, amounts,
     grid::{Cell, Grid},
     words,
 };
@@ -21,8 +21,12 @@ pub struct Statement {
     /// Only those that this file proved.
     pub conventions: Conventions,
     pub account_number: Option<String>,
+    /// Only where the file states one that fits its rows, and no further than the day of its issue.
+    pub period: Option<Period>,
     /// The balance before the first row, dated with the first posting day that it precedes.
     pub opening: Option<StatedBalance>,
+    /// The balance after the last row, dated with that row's posting day unless the file gives it a later one.
+    pub closing: Option<StatedBalance>,
     /// The bank's balance at the end of a posting day, as far as the file goes. Oldest first, at most one a day.
     pub balances: Vec<StatedBalance>,
     pub(super) grid: Grid,

@@ -17,6 +17,7 @@ mod export;
 mod faults;
 mod fintoc;
 mod fleet;
+mod gaps;
 mod importing;
 mod journal;
 mod layers;

@@ -2,6 +2,7 @@
 
 mod exchange;
 mod files;
+mod periods;
 mod properties;
 mod refusals;
 mod tables;

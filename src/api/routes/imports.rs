@@ -1,6 +1,7 @@
 use super::prelude::*;
 use crate::feeds::{
     imports::{self, ImportFilter, ImportView},
+    reconciliation::{self, Gap},
     results::{self, ProcessorResult, SourceRow},
     submit::{self, Submitted},
     voiding::{self, Undone},
@@ -32,10 +33,19 @@ async fn list_imports(caller: Viewer, Listing(which, page): Listing<Which>) -> A
     Ok(Json(imports::list(caller.pool(), filter, &page).await?))
 }
 
+#[derive(Serialize, ToSchema)]
+struct ImportWithGaps {
+    #[serde(flatten)]
+    import: ImportView,
+    /// Those that it makes or borders, as the account stands now. Empty until it has succeeded.
+    gaps: Vec<Gap>,
+}
+
 /// One import, with its counts so far
-#[utoipa::path(get, path = "/api/v1/imports/{id}", params(("id" = Uuid, Path)), responses((status = 200, body = ImportView)))]
-async fn get_import(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult<Json<ImportView>> {
-    Ok(Json(imports::view(caller.pool(), caller.scope, id).await?))
+#[utoipa::path(get, path = "/api/v1/imports/{id}", params(("id" = Uuid, Path)), responses((status = 200, body = ImportWithGaps)))]
+async fn get_import(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult<Json<ImportWithGaps>> {
+    let import = imports::view(caller.pool(), caller.scope, id).await?;
+    Ok(Json(ImportWithGaps { import, gaps: reconciliation::of_imports(caller.pool(), &[id]).await? }))
 }
 
 /// Each row as it came, and what became of it

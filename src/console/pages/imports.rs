@@ -1,6 +1,7 @@
 use super::prelude::*;
 use crate::feeds::{
     imports::{self, ImportState, ImportView},
+    reconciliation,
     results::{self, SourceRow},
     submit, voiding,
 };
@@ -88,6 +89,7 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
         true => results::failed_rows(v.pool(), &import, &v.paging()).await?,
         false => results::rows(v.pool(), &import, &v.paging()).await?,
     };
+    let gaps = reconciliation::of_imports(v.pool(), &[id]).await?;
     let url = |path: String| url_in(&import.organization, path);
     let content = html! {
         @if is_running(&import) {
@@ -95,6 +97,7 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
             p { progress max=[import.rows.map(|rows| 2 * i64::from(rows).max(1))] value=[import.rows.map(|_| import.progress)] aria-label=(v.t("Progress", "Avance")) {} }
         }
         @if let Some(refusal) = &import.refusal { (ui::trouble(&v, &refusal.code, &refusal.message)) }
+        (super::gaps::notices(&v, &import.organization, &gaps))
         (ui::facts([
             (v.t("State", "Estado"), ui::badge(&v, import.state)),
             (v.t("Feed", "Fuente"), html! { a href=(url(format!("feeds/{}", import.feed))) { (import.feed) } }),

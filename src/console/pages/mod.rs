@@ -6,6 +6,7 @@ mod definitions;
 mod destinations;
 mod entries;
 mod feeds;
+mod gaps;
 mod imports;
 mod instances;
 mod jobs;

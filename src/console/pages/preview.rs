@@ -87,6 +87,7 @@ async fn show(v: Visit, _: Member, Path(Held { name, id }): Path<Held>) -> ApiRe
             Some(refusal) => (ui::trouble(&v, &refusal.code, &refusal.message)),
             None => (outcome(&v, &feed, &preview)),
         }
+        (super::gaps::notices(&v, &feed.organization, &preview.gaps))
         @if let Some(day) = closed.filter(|&day| preview.entries.iter().any(|row| row.status == RowStatus::Staged && row.date <= Some(day))) {
             p.notice.warn { (say!(v, "The books are closed through {}. New rows up to that day are booked on the day after.", "Los libros están cerrados hasta el {}. Las filas nuevas hasta ese día se contabilizan al día siguiente.", v.locale.date(day))) }
         }

@@ -31,17 +31,10 @@ async fn list(v: Visit) -> ApiResult {
 }
 
 async fn show(v: Visit) -> ApiResult {
-    let found = reconciliation::of_account(v.pool(), v.chosen()?.id, v.query.text("name")).await?;
+    let chosen = v.chosen()?;
+    let found = reconciliation::of_account(v.pool(), chosen.id, v.query.text("name")).await?;
     let content = html! {
-        @for gap in found.gaps.iter().take(SHOWN_BALANCES) {
-            @let (missing, by) = (v.locale.money(gap.missing, found.currency), v.locale.date(gap.by));
-            p.notice.bad {
-                @match gap.after.map(|day| v.locale.date(day)) {
-                    Some(after) => (say!(v, "Between {after} and {by}, movements that add up to {missing} are missing. Import the statement of those days.", "Entre el {after} y el {by} faltan movimientos que suman {missing}. Importa la cartola de esos días.")),
-                    None => (say!(v, "Up to {by}, movements that add up to {missing} are missing.", "Hasta el {by} faltan movimientos que suman {missing}.")),
-                }
-            }
-        }
+        (super::gaps::notices(&v, &chosen.name, &found.gaps))
         @if found.balances.is_empty() {
             (ui::empty(v.t("The bank has stated no balance. Import a statement that has them.", "El banco no ha informado saldos. Importa una cartola que los traiga.")))
         } @else {

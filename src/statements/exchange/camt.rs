@@ -77,6 +77,11 @@ impl Reader<'_> {
             }
             Some("/Acct/Id/IBAN" | "/Acct/Id/Othr/Id") => self.section.account = tag.text_before.into(),
             Some("/Acct/Ccy") => self.section.currency = tag.text_before.into(),
+            Some("/FrToDt/FrDtTm") => self.section.listed.0 = date(tag.text_before),
+            Some("/FrToDt/ToDtTm") => self.section.listed.1 = date(tag.text_before),
+            Some("/CreDtTm") | None if tag.name == "CreDtTm" => {
+                self.collector.issued = self.collector.issued.max(date(tag.text_before));
+            }
             Some("/Bal") => self.end_balance(),
             Some("/Ntry") => self.end_entry()?,
             Some(path) => {

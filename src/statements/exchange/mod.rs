@@ -8,8 +8,9 @@ use chrono::NaiveDate;
 use rust_decimal::Decimal;
 
 use super::{
-    Conventions, Format, Layout, Options, Refusal, StatedBalance, Statement, account, amounts, dates,
+    Conventions, Format, Layout, Options, Period, Refusal, StatedBalance, Statement, account, amounts, dates,
     grid::Grid,
+    period,
     proof::{self, Proof},
     statement::{Entry, Fate, Texts},
     words,
@@ -52,13 +53,35 @@ struct Section {
     closing: Option<Balance>,
     /// The closing balance was taken after the listed period, so other movements may lie between.
     closes_later: bool,
+    /// The first and last day that it says it lists.
+    listed: (Option<NaiveDate>, Option<NaiveDate>),
     entries: Vec<Entry>,
     /// It counts only if this section's account is the one read.
     first_fault: Option<Refusal>,
 }
 
+impl Section {
+    /// The days that it says it lists, or else those of its two balances.
+    fn period(&self) -> Option<Period> {
+        let of_balances = || self.opening.as_ref()?.date.zip(self.closing.as_ref()?.date);
+        let (start, end) = self.listed.0.zip(self.listed.1).or_else(of_balances)?;
+        Some(Period { start, end })
+    }
+}
+
+/// Sections make one period if no day lies between them, or if their balances join.
+fn joined_period(sections: &[Section], is_proven: bool) -> Option<Period> {
+    let (first, rest) = sections.split_first()?;
+    rest.iter().try_fold(first.period()?, |whole, section| {
+        let next = section.period().filter(|next| is_proven || next.start.pred_opt() <= Some(whole.end))?;
+        Some(Period { start: whole.start.min(next.start), end: whole.end.max(next.end) })
+    })
+}
+
 struct Collector<'a> {
     options: &'a Options<'a>,
+    /// The day on which the bank made the file.
+    issued: Option<NaiveDate>,
     grid: Grid,
     texts: Texts,
     sections: Vec<Section>,
@@ -66,7 +89,7 @@ struct Collector<'a> {
 
 impl<'a> Collector<'a> {
     fn new(options: &'a Options<'a>) -> Self {
-        Self { options, grid: Grid::default(), texts: Texts::default(), sections: Vec::new() }
+        Self { options, issued: None, grid: Grid::default(), texts: Texts::default(), sections: Vec::new() }
     }
 
     fn add(&mut self, section: &mut Section, record: &Record) -> Result<(), Refusal> {
@@ -214,6 +237,7 @@ impl<'a> Collector<'a> {
         }
         let (proof, closing) = if self.options.ignore_balances { Default::default() } else { self.prove(&sections)? };
         sections.iter_mut().for_each(|section| proof::order_by_dates(&mut section.entries));
+        let period = joined_period(&sections, proof.is_proven());
         let mut entries: Vec<_> = sections.into_iter().flat_map(|section| section.entries).collect();
         entries.sort_by_key(|entry| entry.posting_day().unwrap_or(NaiveDate::MAX));
         let (mut opening, mut balances) = proof::conclude(&mut entries, proof);
@@ -223,13 +247,16 @@ impl<'a> Collector<'a> {
             balances.push(closing);
             opening = opening.or(proof.opening.map(|amount| StatedBalance { amount, ..closing }));
         }
+        let period = period.filter(|period| period.fits(&entries));
         Ok(Statement {
             layout: Layout::of(format),
             header: HEADER.map(str::to_owned).into(),
             proven: proof.is_proven(),
             conventions: Conventions::default(),
             account_number,
+            period: period.and_then(|period| period.elapsed(&entries, self.issued, self.options.today)),
             opening,
+            closing: period::closing(&entries, None, &balances),
             balances,
             grid: self.grid,
             texts: self.texts,

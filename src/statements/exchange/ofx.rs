@@ -18,7 +18,6 @@ pub fn read(text: &str, options: &Options<'_>) -> Result<Statement, Refusal> {
         record: None,
         open_tag: String::new(),
         aggregate: Aggregate::Other,
-        listed_until: None,
         debit_signs: (0, 0),
         is_closed: false,
     };
@@ -49,7 +48,6 @@ struct Reader<'a> {
     /// The tag whose value is the text before the next one.
     open_tag: String,
     aggregate: Aggregate,
-    listed_until: Option<NaiveDate>,
     /// How many `DEBIT` movements are positive, and how many negative.
     debit_signs: (usize, usize),
     is_closed: bool,
@@ -87,6 +85,9 @@ impl Reader<'_> {
     }
 
     fn take_value(&mut self, value: &str, line: u32) {
+        if self.open_tag == "DTSERVER" {
+            self.collector.issued = date(value);
+        }
         let Some(section) = &mut self.section else { return };
         match (&mut self.record, self.open_tag.as_str(), self.aggregate) {
             (Some(record), "DTPOSTED" | "DTTRAN", _) => {
@@ -103,7 +104,8 @@ impl Reader<'_> {
             (Some(record), "CURSYM", Aggregate::Currency) => record.currency = value.into(),
             (None, "CURDEF", _) => section.currency = value.into(),
             (None, "ACCTID", _) => section.account = value.into(),
-            (None, "DTEND", _) => self.listed_until = date(value),
+            (None, "DTSTART", _) => section.listed.0 = date(value),
+            (None, "DTEND", _) => section.listed.1 = date(value),
             (None, "BALAMT", Aggregate::LedgerBalance) => {
                 let closing = section.closing.get_or_insert_default();
                 (closing.line, closing.amount) = (line, amount(value));
@@ -140,7 +142,7 @@ impl Reader<'_> {
         self.end_record()?;
         let Some(mut section) = self.section.take() else { return Ok(()) };
         section.closing.take_if(|closing| closing.line == 0);
-        let listed_until = self.listed_until.take();
+        let listed_until = section.listed.1;
         let last_day = section.entries.iter().filter_map(|entry| entry.posting_day()).max();
         let closes_the_list =
             |Balance { date, .. }: &Balance| *date >= last_day && listed_until.is_none_or(|end| *date <= Some(end));

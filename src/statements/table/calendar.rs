@@ -4,27 +4,30 @@ use chrono::{Datelike, Days, Months, NaiveDate};
 
 use super::notes::Notes;
 use crate::statements::{
-    DateOrder, Options, Refusal,
+    AccountKind, DateOrder, Options, Period, Refusal,
     dates::{self, Written, Year},
+    period::MAX_DAYS_AFTER_PERIOD,
     refusal::quote,
+    statement::Entry,
     words::{self, Words},
 };
 
 /// How long before the only date that a file states, such as that of its download, its rows may be.
 const MAX_DAYS_BEFORE_ISSUE: Days = Days::new(180);
-/// Banks list rows a few days past the end of the period.
-const MAX_DAYS_AFTER_PERIOD: Days = Days::new(10);
 
 pub struct Calendar {
     /// `None` where no date depends on it.
     pub order: Option<DateOrder>,
     pub is_proven: bool,
     today: NaiveDate,
-    period: Option<Period>,
+    /// That of the dates around the table.
+    notes_order: DateOrder,
+    window: Option<Window>,
 }
 
+/// The days in which to look for a date that has no year.
 #[derive(Clone, Copy)]
-struct Period {
+struct Window {
     start: NaiveDate,
     end: NaiveDate,
     is_stated: bool,
@@ -115,12 +118,28 @@ impl Calendar {
             return Err(Refusal::new("AMBIGUOUS_DATE_ORDER", message).at(line));
         }
         let order = declared.or(shown).or(options.remembered.date_order).unwrap_or(DateOrder::DayFirst);
+        let notes_order = around.shown().unwrap_or(order);
         Ok(Self {
             order: table.depends_on_order.then_some(order),
             is_proven: table.shown() == Some(order) && table.day_first.min(table.month_first) == 0,
             today,
-            period: period(notes, around.shown().unwrap_or(order), options),
+            notes_order,
+            window: window(notes, notes_order, options),
         })
+    }
+
+    /// The period that the file states, if these are its rows.
+    pub fn period(&self, notes: &Notes<'_>, entries: &[Entry], kind: AccountKind) -> Option<Period> {
+        let day = |date| resolve(date, self.notes_order, self.today);
+        let period = |(start, end)| Some(Period { start: day(start)?, end: day(end)? });
+        let mut stated = notes.stated_periods().filter_map(period).peekable();
+        let found = match stated.peek() {
+            Some(_) => stated.find(|period| period.fits(entries)),
+            // A card's month is that of its bill, which closes on any day.
+            None if kind == AccountKind::Card => None,
+            None => notes.claims.month.and_then(period).filter(|month| month.holds_all(entries)),
+        };
+        found?.elapsed(entries, notes.claims.issued.iter().copied().filter_map(day), self.today)
     }
 
     pub fn read(&self, text: &str) -> Result<NaiveDate, Refusal> {
@@ -134,7 +153,7 @@ impl Calendar {
             let message = format!("{} has no year, and {why}; set `year` in the feed's config", quote(text));
             Refusal::new("MISSING_YEAR", message)
         };
-        let Period { start, end, is_stated } = self.period.ok_or_else(|| no_year("the file states no period"))?;
+        let Window { start, end, is_stated } = self.window.ok_or_else(|| no_year("the file states no period"))?;
         let mut latest_first = (end.year() - 2..=end.year() + 1).rev().filter_map(in_year);
         let mut inside = latest_first.clone().filter(|date| (start..=end).contains(date));
         let found = match (inside.next(), inside.next()) {
@@ -155,22 +174,24 @@ fn is_day_first_by_default(heading: &str, options: &Options<'_>) -> bool {
     LATIN_AMERICAN.has(options.currency.code()) || !(is_english || heading.is_empty())
 }
 
-fn period(notes: &Notes<'_>, order: DateOrder, options: &Options<'_>) -> Option<Period> {
-    let resolve = |date: Written| match date.first {
-        0 => Written { first: 1, ..date }
-            .resolve(order, options.today, 0)?
-            .checked_add_months(Months::new(1))?
-            .pred_opt(),
-        _ => date.resolve(order, options.today, 0),
-    };
+/// A day of 0 is the last of its month.
+fn resolve(date: Written, order: DateOrder, today: NaiveDate) -> Option<NaiveDate> {
+    match date.first {
+        0 => Written { first: 1, ..date }.resolve(order, today, 0)?.checked_add_months(Months::new(1))?.pred_opt(),
+        _ => date.resolve(order, today, 0),
+    }
+}
+
+fn window(notes: &Notes<'_>, order: DateOrder, options: &Options<'_>) -> Option<Window> {
+    let resolve = |date| resolve(date, order, options.today);
     let stated = notes.period().and_then(|(start, end)| resolve(start).zip(resolve(end)));
     let declared = options
         .settings
         .year
         .and_then(|year| NaiveDate::from_ymd_opt(year.into(), 1, 1).zip(NaiveDate::from_ymd_opt(year.into(), 12, 31)));
     if let Some((start, end)) = stated.filter(|(start, end)| start <= end).or(declared) {
-        return Some(Period { start, end, is_stated: true });
+        return Some(Window { start, end, is_stated: true });
     }
     let issued = notes.dates.iter().filter_map(|date| resolve(*date)).max()?;
-    Some(Period { start: issued - MAX_DAYS_BEFORE_ISSUE, end: issued + MAX_DAYS_AFTER_PERIOD, is_stated: false })
+    Some(Window { start: issued - MAX_DAYS_BEFORE_ISSUE, end: issued + MAX_DAYS_AFTER_PERIOD, is_stated: false })
 }

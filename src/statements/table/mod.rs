@@ -6,6 +6,7 @@
 mod balancing;
 mod body;
 mod calendar;
+mod claims;
 mod columns;
 mod header;
 mod instalments;
@@ -32,6 +33,7 @@ use self::{
 use super::{
     Column, Conventions, DecimalMark, Format, Layout, Options, Profile, Refusal, Role, Statement, account,
     grid::Grid,
+    period,
     proof::{self, Proof},
 };
 
@@ -69,6 +71,8 @@ pub fn read(
     let plan = Plan { grid: &grid, names, columns, body: &body, calendar: &calendar, signs: &signs, figures, options };
     let (notation, Rows { mut entries, texts, .. }, proof) = read_and_prove(&plan)?;
     let (opening, balances) = proof::conclude(&mut entries, proof);
+    let closing = period::closing(&entries, opening.filter(|_| proof.is_proven()), &balances);
+    let period = calendar.period(&notes, &entries, options.kind);
 
     let header = distinct_names(names, grid.rows().map(|row| row.width()).skip(table.header.start).max(), options);
     Ok(Statement {
@@ -88,7 +92,9 @@ pub fn read(
             decimal_mark: notation.mark.filter(|_| notation.is_proven),
         },
         account_number,
+        period,
         opening,
+        closing,
         balances,
         grid,
         texts,

@@ -1,12 +1,13 @@
 //! What the rows around a table state: the account, the currency, the period, balances and totals.
 
 use super::{
+    claims::{Claims, Said, month_in},
     labels::{self, Label},
     vocabulary::{self, CREDIT, DEBIT},
 };
 use crate::statements::{
     amounts,
-    dates::{self, Written, Year},
+    dates::{self, Written},
     grid::{Cell, Grid},
     words::{self, Words},
 };
@@ -27,9 +28,10 @@ pub struct Notes<'a> {
     pub accounts: Vec<(&'a str, usize)>,
     pub currency: Option<(&'a str, u32)>,
     pub dates: Vec<Written>,
+    pub claims: Claims,
     start: Option<Written>,
     end: Option<Written>,
-    /// Two dates in one row, or a month.
+    /// Any two dates in one row, or a month: enough to give a date its year.
     range: Option<(Written, Written)>,
 }
 
@@ -40,8 +42,10 @@ impl<'a> Notes<'a> {
             let is_short = |(_, cell): &(usize, Cell<'_>)| cell.text.len() <= MAX_NOTE_BYTES;
             let cells: Vec<_> = row.filled().filter(is_short).take(MAX_CELLS_IN_A_NOTE).collect();
             let dates_before = self.dates.len();
+            let mut said = Vec::new();
             for (position, &(column, cell)) in cells.iter().enumerate() {
-                self.dates.extend(dates::within(&words::clean(cell.text)));
+                let dates = dates::within(&words::clean(cell.text));
+                self.dates.extend(&dates);
                 self.range = self.range.or_else(|| month_in(cell.text));
                 // A label's value follows it in the same cell, stands to its right, or stands below it.
                 let (label, inline) = split_label(cell.text);
@@ -50,7 +54,9 @@ impl<'a> Notes<'a> {
                 let below = grid.get(index + 1).filter(|next| next.line == row.line + 1).map(|next| next.cell(column));
                 let values = [Some(Cell { text: inline, ..Cell::default() }), right, below];
                 self.take(label, values.into_iter().flatten(), index, row.line);
+                said.push(Said { text: cell.text, dates, below: below.map_or("", |cell| cell.text) });
             }
+            self.claims.take(&said);
             if let [start, end] = self.dates[dates_before..]
                 && self.range.is_none_or(|(_, end)| end.first == 0)
             {
@@ -86,6 +92,11 @@ impl<'a> Notes<'a> {
     pub fn period(&self) -> Option<(Written, Written)> {
         self.start.zip(self.end).or(self.range)
     }
+
+    /// Only those that are labelled or written as a range, the likeliest first.
+    pub fn stated_periods(&self) -> impl Iterator<Item = (Written, Written)> {
+        self.start.zip(self.end).into_iter().chain(self.claims.ranges.iter().copied())
+    }
 }
 
 fn split_label(text: &str) -> (&str, &str) {
@@ -102,16 +113,4 @@ pub fn account_number(text: &str) -> Option<&str> {
     let number = text[start..].get(..length.checked_sub(1)?)?;
     let is_date = number.contains('/') && dates::is_date(number);
     (number.bytes().filter(u8::is_ascii_digit).count() >= MIN_ACCOUNT_DIGITS && !is_date).then_some(number)
-}
-
-/// `Cartola de marzo de 2026`, as its first day and its end.
-fn month_in(text: &str) -> Option<(Written, Written)> {
-    let folded = words::fold(text).replace(" de ", " ");
-    let words: Vec<_> = std::iter::once("").chain(folded.split(' ')).collect();
-    words.windows(3).find_map(|window| {
-        let year = window[2].parse().ok().filter(|year| (1970..2200).contains(year) && !words::has_digit(window[0]))?;
-        let day =
-            Written { first: 1, second: dates::month_named(window[1])?, year: Year::Full(year), is_settled: true };
-        Some((day, Written { first: 0, ..day }))
-    })
 }
