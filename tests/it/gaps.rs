@@ -1,6 +1,10 @@
 //! Where the books part from the bank, and why.
 
 use chrono::NaiveDate;
+use habilitalo::{
+    events::Publication,
+    ledger::{BalancedLines, Journal, NewEntry},
+};
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -205,6 +209,34 @@ async fn a_persons_entry_between_statements_that_join_is_a_surplus() {
     quietly(&site, [JANUARY, FEBRUARY].map(|(_, rows)| file(("", rows)))).await;
     site.ok("ledger expense 33 Taxi --account assets:bank:bank --date 2026-02-01").await;
     assert_eq!(gaps(&site).await, json!([["surplus", "33", 1]]));
+}
+
+#[tokio::test]
+async fn a_persons_entry_that_has_been_cleared_is_no_surplus() {
+    let site = Site::new(ONE_FEED).await;
+    site.import(file(MARCH), "").await;
+    let cleared = site.json("ledger expense 10 Pan --account assets:bank:bank --date 2026-03-25").await;
+    site.ok("ledger expense 33 Taxi --account assets:bank:bank --date 2026-03-26").await;
+    let id = |id: &Value| text(id).parse().unwrap();
+    let [expenses, bank] = [0, 1].map(|line| id(&cleared["lines"][line]["accountId"]));
+    let lines = BalancedLines::between(bank, expenses, 10.into(), "CLP".parse().unwrap());
+    let clearing = NewEntry::of("clearing", "2026-03-25".parse().unwrap(), "Pan", lines);
+    let clearing = NewEntry { source_ref: Some(id(&cleared["id"])), ..clearing };
+    let mut tx = site.pool().begin().await.unwrap();
+    let mut journal = Journal::lock(&mut tx, site.origin("acme").await.organization).await.unwrap();
+    journal.post(&mut tx, &[clearing], &mut Publication::default()).await.unwrap();
+    tx.commit().await.unwrap();
+    assert_eq!(gaps(&site).await, json!([["surplus", "33", 1]]));
+}
+
+#[tokio::test]
+async fn a_row_that_failed_to_post_is_named() {
+    let feeds = "dollars: { currency: USD }, bank: { currency: CLP, income_account: 'assets:bank:dollars' }";
+    let site = Site::new(&format!("organizations: {{ acme: {{ feeds: {{ {feeds} }} }} }}")).await;
+    site.write("statement", file(JANUARY));
+    let said = site.refused("import statement --feed bank").await;
+    assert_has(&said, "the books lack: 2026-01-15, 500 CLP, \"SUELDO\" (not posted)");
+    assert_eq!(gaps(&site).await, json!([["unbooked", "500", 1]]));
 }
 
 #[tokio::test]
