@@ -100,7 +100,9 @@ impl Records for Read {
             proven: self.statement.proven,
             lesson: serde_json::to_value(lesson).ok(),
             form: form(&self.statement.layout),
+            period: self.statement.period,
             opening: self.statement.opening,
+            closing: self.statement.closing,
             balances: self.statement.balances.clone(),
         }
     }
