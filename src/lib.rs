@@ -27,6 +27,7 @@ pub mod secrets;
 // Cores
 pub mod bpmn;
 pub mod declarations;
+pub mod matching;
 pub mod money;
 pub mod page;
 pub mod problem;

@@ -14,7 +14,8 @@ use super::wording;
 use crate::{
     access::OrganizationId,
     db,
-    feeds::{normalized, short_digest, transfers::TRANSIT_ACCOUNT},
+    feeds::{short_digest, transfers::TRANSIT_ACCOUNT},
+    matching::wording::normalized,
     money::Currency,
 };
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::LazyLock};
 
-use crate::feeds::normalized;
+use crate::matching::wording::normalized;
 
 /// Whole, and cut to three letters.
 static MONTHS: LazyLock<HashSet<&str>> = LazyLock::new(|| {

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     declarations::decode,
-    feeds::{Source, voiding},
+    feeds::{Source, own_entries, voiding},
     ledger::{
         entries::{self, Entry, EntryFilter, EntryKey, Side, Status},
         manual::{self, SimpleEntry},
@@ -100,6 +100,7 @@ impl Simple {
 pub async fn run(session: &Session, command: Command) -> Result<()> {
     let (origin, today) = (session.origin().await?, session.organization().await?.today());
     let mut tx = session.pool().begin().await?;
+    let is_new = !matches!(command, Command::Show { .. } | Command::Void { .. });
     let entry = match command {
         Command::Entries { filter, limit } => {
             tx.rollback().await?;
@@ -114,6 +115,11 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         Command::Post { id } => manual::post_draft(&mut tx, &origin, id).await,
         Command::Void { entry, reason } => voiding::void_entry(&mut tx, &origin, entry, &reason).await,
     }?;
+    if is_new && own_entries::take_in(&mut tx, &origin, &entry).await? {
+        output::tell(
+            "A statement has a row that is, or may be, this payment. The two count once; any doubt is in `habilitalo review list`.",
+        );
+    }
     tx.commit().await?;
     session.output.table_of_one(&entry)
 }

@@ -16,7 +16,7 @@ use crate::{
     feeds::{
         imports::{self, ImportFilter, ImportView},
         results::{self, IngestResult, ProcessorResult, RowStatus, SourceRow},
-        submit, voiding,
+        submit, undo,
     },
     queue::Origin,
 };
@@ -79,13 +79,17 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             finish_interrupted(session).await?;
             let origin =
                 super::session::by_this_user(imports::view(pool, session.reach().await?, id).await?.organization_id);
-            let undone = session
-                .change(async |tx| voiding::undo(tx, &session.app.project.connectors, &origin, id).await)
-                .await?;
+            let undone =
+                session.change(async |tx| undo::undo(tx, &session.app.project.connectors, &origin, id).await).await?;
             let (voided, kept) = (output::count(undone.voided, "movement"), undone.kept);
-            session
-                .output
-                .result(&undone, || format!("Voided {voided}, and kept {kept} that another import vouches for."))
+            let doubts = format!(
+                "\nWithout it, {} of other imports may be wrong: habilitalo review list",
+                output::count(undone.in_review, "row")
+            );
+            let doubts = if undone.in_review > 0 { &doubts } else { "" };
+            session.output.result(&undone, || {
+                format!("Voided {voided}, and kept {kept} that another import vouches for.{doubts}")
+            })
         }
         Command::Reprocess { id } => {
             let organization = imports::view(pool, session.reach().await?, id).await?.organization_id;

@@ -47,8 +47,11 @@ pub async fn run(session: &Session, Args { feed, account, month, all_orgs }: &Ar
     session.output.result(&found, || {
         let agreement =
             found.reconciled_through.map(|day| format!("{} agrees with the bank through {day}.", found.account));
-        let lines: Vec<String> =
-            agreement.into_iter().chain(found.gaps.iter().map(|gap| gap.message.clone())).collect();
+        let lines: Vec<String> = agreement
+            .into_iter()
+            .chain(found.gaps.iter().map(|gap| gap.message.clone()))
+            .chain(found.opening_is_estimate.then(|| estimate(&found.account)))
+            .collect();
         if lines.is_empty() {
             format!("No source of {} has stated a balance yet.", found.account)
         } else {
@@ -61,7 +64,17 @@ pub async fn run(session: &Session, Args { feed, account, month, all_orgs }: &Ar
 pub async fn warn_of_gaps(session: &Session, imports: &[ImportView]) -> Result<()> {
     let ids: Vec<_> = imports.iter().map(|import| import.import_id).collect();
     warn(&reconciliation::of_imports(session.pool(), &ids).await?);
+    for account in reconciliation::estimated_openings(session.pool(), &ids).await? {
+        tell(&format!("warning: {}", estimate(&account)));
+    }
     Ok(())
+}
+
+fn estimate(account: &str) -> String {
+    format!(
+        "the opening balance of {account} is an estimate, since files that are dated by purchase do not tell which movements \
+         were posted before its oldest statement. Import a statement with balances from its first day, or enter the opening yourself."
+    )
 }
 
 /// A gap between two of the files is told once.

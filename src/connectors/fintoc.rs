@@ -21,6 +21,8 @@ pub const ID: &str = "fintoc-v1";
 pub const SOURCE_TYPE: &str = "fintoc";
 /// A record of our own making, for a movement that Fintoc no longer has.
 pub const REMOVED: &str = "removed";
+/// Why such a movement is taken back. Fintoc's silence says less than a reversal does.
+pub const NO_LONGER_LISTED: &str = "the bank removed it";
 
 pub(super) struct Fintoc {
     pub manifest: Manifest,
@@ -118,7 +120,7 @@ fn withdrawal(id: &str, status: Option<&str>) -> Option<Item> {
     let why = match status? {
         "reversed" => "the bank reversed it",
         "duplicated" => "Fintoc marked it as a copy of another",
-        REMOVED => "the bank removed it",
+        REMOVED => NO_LONGER_LISTED,
         _ => return None,
     };
     Some(Item::Withdrawal { source_id: id.replace('\0', ""), why })

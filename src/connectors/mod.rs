@@ -10,7 +10,7 @@ mod registry;
 pub mod scaffold;
 pub mod script;
 pub mod signature;
-mod statement_files;
+pub mod statement_files;
 mod transform;
 pub mod transport;
 

@@ -9,6 +9,8 @@ use crate::{
     statements::{self, Conventions, Layout, Options, Profile, Reading, Refusal, Settings, Statement},
 };
 
+pub const ID: &str = "csv-v1";
+
 pub(super) struct StatementFiles {
     pub manifest: Manifest,
     pub profiles: Vec<Profile>,

@@ -14,6 +14,7 @@ use super::{
     categories::CategorySource,
     chosen,
     events::{MovementCreated, MovementUpdated},
+    own_entries,
     rules::{self, Subject},
     transfers,
 };
@@ -132,19 +133,24 @@ pub async fn book(
     let statement = "update imports set posted = posted + batch.count
                      from unnest($1::uuid[], $2::int[]) as batch (id, count) where imports.id = batch.id";
     sqlx::query(statement).bind(imports).bind(counts).execute(&mut *connection).await?;
+    own_entries::seek(connection, books, movements).await?;
     transfers::seek_pairs(connection, books, movements).await
 }
 
-/// The same for one movement that has no entry, by its id.
-pub async fn book_one(
+/// The same for movements that have no entry, by their ids.
+pub async fn book_by_id(
     connection: &mut PgConnection,
     books: &mut Books<'_>,
     feed: &Feed,
     source_type: &str,
-    id: Uuid,
+    ids: &[Uuid],
 ) -> Result<()> {
-    let unposted = sqlx::query_as(concat!("select ", unposted_columns!(), " from movements m where id = $1"));
-    let unposted = unposted.bind(id).fetch_all(&mut *connection).await?;
+    let unposted = sqlx::query_as(concat!(
+        "select ",
+        unposted_columns!(),
+        " from movements m where id = any ($1) order by date, id"
+    ));
+    let unposted = unposted.bind(ids).fetch_all(&mut *connection).await?;
     book(connection, books, feed, source_type, &unposted).await
 }
 

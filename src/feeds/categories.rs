@@ -13,6 +13,7 @@ use super::{
     chosen,
     events::{MovementCreated, MovementUpdated},
     movements::{self, MovementView},
+    own_entries,
     rules::{self, RuleSet},
     transfers::{self, TRANSIT_ACCOUNT},
 };
@@ -152,6 +153,11 @@ impl Books<'_> {
         if ids.is_empty() {
             return Ok(());
         }
+        // Those that a person's own entry books stay in transit.
+        let uncleared = sqlx::query_scalar(
+            "select id from unnest($1::uuid[]) id except select movement_id from clearings where movement_id = any ($1)",
+        );
+        let ids: &Vec<Uuid> = &uncleared.bind(ids).fetch_all(&mut *connection).await?;
         let rules = rules::in_force(&mut *connection, self.origin.organization).await?;
         let mut chosen = chosen::of(connection, ids).await?;
         let with_choice = |booked: Booked| {
@@ -187,6 +193,12 @@ pub async fn categorize(
         wanted.account.is_some() || wanted.counterparty.is_none(),
         invalid("INVALID_CATEGORY", "give the account too")
     );
+    if let Some(number) = own_entries::entry_of(connection, id).await? {
+        return Err(conflict(
+            "OWN_ENTRY",
+            format!("entry {number} says where this payment goes; void that entry first"),
+        ));
+    }
     transfers::part(connection, &mut books, &[id]).await?;
     if let Some((account, booked)) = wanted.account.zip(Booked::load(connection, &[id]).await?.pop()) {
         let category = books.chart.open(connection, &account).await?.id;

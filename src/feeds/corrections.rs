@@ -8,14 +8,17 @@ use super::{
     Feed, booking,
     books::Books,
     categories::Booked,
+    disputes,
     events::MovementUpdated,
     fate::{Change, Fate},
     identity::{self, Hasher},
+    imports::Import,
     plan::{Plan, PlannedRow},
-    voiding,
+    review, voiding,
+    wordings::{self, Said},
 };
 use crate::{
-    connectors::Aside,
+    connectors::{Aside, Registry},
     statements::{Movement, Reading},
 };
 
@@ -32,12 +35,15 @@ impl Corrector<'_> {
         let (source_id, now) = match (plan.records.record(row.index as usize).1, plan.records.aside(row.index as usize))
         {
             (_, Some(Aside::Withdrawal { source_id, why })) => {
-                voiding::void_movements(connection, &mut self.books, &[id], why).await?;
+                disputes::take_back(connection, &mut self.books, self.feed, id, why).await?;
                 (Some(source_id), None)
             }
             (Reading::Movement(movement), _) => {
                 if change != Change::None {
-                    self.revise(connection, id, &movement, change == Change::Figures).await?;
+                    revise(connection, &mut self.books, self.feed, self.source_type, id, &movement, change).await?;
+                }
+                if change == Change::Figures {
+                    disputes::ask_of_amount(connection, self.feed, id, movement.amount).await?;
                 }
                 (movement.source_id, Some(movement))
             }
@@ -60,63 +66,88 @@ impl Corrector<'_> {
         .await?;
         Ok(())
     }
+}
 
-    async fn revise(
-        &mut self,
-        connection: &mut PgConnection,
-        id: Uuid,
-        now: &Movement<'_>,
-        rebook: bool,
-    ) -> Result<()> {
-        let reword = sqlx::query_scalar(
-            "update movements set description = $2, counterparty = $3, reference = $4, revised = true,
-                party = case when counterparty is distinct from $3 then $3 else party end
-             where id = $1 returning dismissed",
-        );
-        let reword = reword.bind(id).bind(now.description).bind(now.counterparty).bind(now.reference);
-        let is_dismissed: bool = reword.fetch_one(&mut *connection).await?;
-        if rebook && !is_dismissed {
-            self.refigure(connection, id, now).await?;
-        }
-        match Booked::load(connection, &[id]).await?.pop() {
-            None => Ok(()),
-            Some(booked) if booked.entry_number.is_some() => {
-                self.books.touch([booked.movement.date]);
-                self.books.events.add(&MovementUpdated { now: booked.announcement() })
-            }
-            Some(_) => booking::book_one(connection, &mut self.books, self.feed, self.source_type, id).await,
-        }
-    }
+/// A person has said that the row `changed`, which has the movement's id, is that movement. The file that reaches
+/// further is taken to be the newer.
+pub async fn take_figures_of(
+    connection: &mut PgConnection,
+    books: &mut Books<'_>,
+    connectors: &Registry,
+    movement: Uuid,
+    changed: Uuid,
+) -> Result<()> {
+    let newer = sqlx::query_scalar(
+        "select i.id from movements m join imports i on i.id = import_id
+         where m.id = $2 and coalesce(closing_day, last_day) >= all (
+            select coalesce(closing_day, last_day) from wordings_of($1) w join imports on imports.id = w.import_id where undone_at is null)",
+    );
+    let Some(import) = newer.bind(movement).bind(changed).fetch_optional(&mut *connection).await? else {
+        return Ok(());
+    };
+    let import = Import::get(&mut *connection, import).await?;
+    let said: Said =
+        sqlx::query_as("select * from movements where id = $1").bind(changed).fetch_one(&mut *connection).await?;
+    let feed = import.feed(&mut *connection).await?;
+    revise(connection, books, &feed, import.source_type(connectors)?, movement, &said.movement(), Change::Figures).await
+}
 
-    /// Voids its entry and gives it the id of another. What it was stays as a wording of it, for files that still say so.
-    async fn refigure(&mut self, connection: &mut PgConnection, id: Uuid, now: &Movement<'_>) -> Result<()> {
-        let hash = Hasher::new(self.feed.account_id).hash(now.date.unwrap_or_default(), now);
-        voiding::unbook(connection, &mut self.books, &[id], "the source corrected the movement").await?;
-        sqlx::query(
-            "with old as (select * from movements where id = $1),
-             changed as (
-                update movements m set date = $2, post_date = $3, amount = $4, hash = $5, balance = null, voided_at = null,
-                    entry_id = case when same_as is null then $6 end,
-                    announced = announced or exists (select from journal_entries where id = m.entry_id),
-                    sequence = (select coalesce(max(sequence) + 1, 0) from movements
-                                where (account_id, date, hash, amount) = (m.account_id, $2, $5, $4) and voided_at is null and id <> $1)
-                where id = $1 returning date, hash, amount)
-             insert into movements (id, organization_id, feed_id, account_id, same_as, import_id, date, post_date, sequence,
-                                       in_review, hash, amount, currency, description)
-                select $7, organization_id, feed_id, account_id, id, import_id, old.date, post_date, sequence,
-                       false, old.hash, old.amount, currency, description
-                from old, changed where voided_at is null and same_as is null
-                  and (old.date, old.hash, old.amount) <> (changed.date, changed.hash, changed.amount)",
-        )
-        .bind(id)
-        .bind(now.date)
-        .bind(now.post_date)
-        .bind(now.amount)
-        .bind(hash)
-        .bind(Uuid::now_v7())
-        .bind(Uuid::now_v7())
-        .execute(connection)
-        .await?;
-        Ok(())
+async fn revise(
+    connection: &mut PgConnection,
+    books: &mut Books<'_>,
+    feed: &Feed,
+    source_type: &str,
+    id: Uuid,
+    now: &Movement<'_>,
+    change: Change,
+) -> Result<()> {
+    wordings::keep_former(connection, id, change == Change::Figures).await?;
+    let reword = sqlx::query_scalar(
+        "update movements set description = $2, counterparty = $3, reference = $4, revised = true,
+            party = case when counterparty is distinct from $3 then $3 else party end
+         where id = $1 returning dismissed",
+    );
+    let reword = reword.bind(id).bind(now.description).bind(now.counterparty).bind(now.reference);
+    let is_dismissed: bool = reword.fetch_one(&mut *connection).await?;
+    if change == Change::Figures && !is_dismissed {
+        refigure(connection, books, feed, id, now).await?;
     }
+    match Booked::load(connection, &[id]).await?.pop() {
+        None => Ok(()),
+        Some(booked) if booked.entry_number.is_some() => {
+            books.touch([booked.movement.date]);
+            books.events.add(&MovementUpdated { now: booked.announcement() })
+        }
+        Some(_) => booking::book_by_id(connection, books, feed, source_type, &[id]).await,
+    }
+}
+
+/// Voids its entry and gives it the id of another. One that was taken back is back, and a statement's row that waited
+/// to be told so is that movement again.
+async fn refigure(
+    connection: &mut PgConnection,
+    books: &mut Books<'_>,
+    feed: &Feed,
+    id: Uuid,
+    now: &Movement<'_>,
+) -> Result<()> {
+    let hash = Hasher::new(feed.account_id).hash(now.date.unwrap_or_default(), now);
+    voiding::unbook(connection, books, &[id], "the source corrected the movement").await?;
+    let waiting = sqlx::query_scalar(
+        "with changed as (
+            update movements m set date = $2, post_date = $3, amount = $4, hash = $5, balance = null, voided_at = null, withdrawn = false,
+                entry_id = case when same_as is null then $6 end,
+                announced = announced or exists (select from journal_entries where id = m.entry_id),
+                sequence = (select coalesce(max(sequence) + 1, 0) from movements
+                            where (account_id, date, hash, amount) = (m.account_id, $2, $5, $4) and voided_at is null and id <> $1)
+            where id = $1),
+         back as (update movements set withdrawn = false where same_as = $1 and withdrawn and source_position is not null)
+         update reviews r set answer = 'same', answered_at = now()
+         where candidate_id = $1 and kind = 'withdrawn' and answer is null and (select amount from movements where id = movement_id) = $4
+         returning movement_id",
+    );
+    let waiting = waiting.bind(id).bind(now.date).bind(now.post_date).bind(now.amount).bind(hash).bind(Uuid::now_v7());
+    let waiting: Vec<Uuid> = waiting.fetch_all(&mut *connection).await?;
+    review::merge(connection, books, &waiting.into_iter().map(|row| (row, id)).collect(), &[], "its API has it again")
+        .await
 }

@@ -4,11 +4,12 @@ use uuid::Uuid;
 
 use super::{
     identity::{self, Hash},
-    known::Named,
-    matching::Likeness,
+    named::Named,
+    review::{ReviewKind, raise::Doubt},
 };
 use crate::{
     db::text_enum,
+    matching::Likeness,
     statements::{Movement, Reading},
 };
 
@@ -35,7 +36,7 @@ pub enum Fate {
         id: Uuid,
         hash: Hash,
         sequence: i32,
-        twin: Option<Box<(Uuid, Likeness)>>,
+        twin: Option<Box<Twin>>,
     },
     /// `learns_id`: the row's source id now names that movement too.
     Seen {
@@ -57,6 +58,52 @@ pub enum Fate {
     NoMovement,
 }
 
+/// The movement that a row is, or may be.
+#[derive(Clone, Copy, Debug)]
+pub struct Twin {
+    pub movement: Uuid,
+    pub in_review: bool,
+    pub why: Likeness,
+    /// Rows that are like those of one source, for one reason, are one doubt.
+    pub doubt: Uuid,
+}
+
+impl Twin {
+    fn reason(&self) -> &'static str {
+        match self.why {
+            Likeness::Repeated => "written as before",
+            Likeness::SameBalance => "worded otherwise, with the same amount and running balance",
+            Likeness::SameReference => "worded otherwise, with the same amount and reference",
+            Likeness::SameWords => "worded alike, with the same amount",
+            Likeness::PastAnEdge => {
+                "the account has such a row about where one download ends and the other begins, so this may be a second one"
+            }
+            Likeness::AtAnEdge => {
+                "the account has such a row, and it is probably this one, but a second one would look the same"
+            }
+            Likeness::AmountAndDate => {
+                "the account has this amount on a near day, and nothing else says whether it is the same"
+            }
+            Likeness::Changed => {
+                "the account has this id with another amount or date. `same` gives that movement the figures of the file that reaches further"
+            }
+            Likeness::Withdrawn => {
+                "an API took back or corrected such a movement. `same` leaves the row out of the books"
+            }
+        }
+    }
+
+    /// `None` if the row surely is that movement.
+    pub fn doubt(&self) -> Option<Doubt> {
+        let kind = match self.why {
+            Likeness::Changed => ReviewKind::Changed,
+            Likeness::Withdrawn => ReviewKind::Withdrawn,
+            _ => ReviewKind::Repeat,
+        };
+        (!self.why.is_sure()).then(|| Doubt { id: self.doubt, kind, reason: self.reason() })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     /// Only that its id is in use again.
@@ -73,7 +120,8 @@ impl Fate {
         match (self, reading) {
             (Self::New { twin: None, .. }, _) => (RowStatus::Staged, None),
             (Self::New { twin: Some(twin), .. }, _) => {
-                (if twin.1.is_sure() { RowStatus::Duplicate } else { RowStatus::Review }, Some(twin.1.reason()))
+                let is_decided = twin.why.is_sure() && !twin.in_review;
+                (if is_decided { RowStatus::Duplicate } else { RowStatus::Review }, Some(twin.reason()))
             }
             (Self::Seen { in_review: true, .. }, _) => (RowStatus::Review, Some("it is in review already")),
             (Self::Seen { .. } | Self::Corrected { change: Change::None, .. } | Self::Event { is_new: false }, _) => {
@@ -92,7 +140,7 @@ impl Fate {
     /// What the row vouches for. A row in review vouches for a movement of its own, which is kept out of the books.
     pub fn movement(&self) -> Option<Uuid> {
         match self {
-            Self::New { twin: Some(twin), .. } if twin.1.is_sure() => Some(twin.0),
+            Self::New { twin: Some(twin), .. } if twin.why.is_sure() => Some(twin.movement),
             Self::New { id, .. } | Self::Seen { movement: id, .. } | Self::Corrected { movement: id, .. } => Some(*id),
             Self::IdReused | Self::Event { .. } | Self::NoMovement => None,
         }

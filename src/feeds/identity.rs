@@ -5,10 +5,9 @@ use std::fmt::Write;
 use chrono::{Datelike, NaiveDate};
 use rust_decimal::RoundingStrategy;
 use sha2::{Digest, Sha256};
-use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use uuid::Uuid;
 
-use crate::statements::Movement;
+use crate::{matching::wording::push_normalized, statements::Movement};
 
 pub type Hash = [u8; 32];
 
@@ -74,31 +73,6 @@ pub fn digest(movement: &Movement<'_>) -> i64 {
 /// The digest's first eight bytes.
 pub fn short_digest(hasher: Sha256) -> i64 {
     hasher.finalize().iter().take(8).fold(0, |digest, &byte| digest << 8 | i64::from(byte))
-}
-
-pub fn normalized(text: &str) -> String {
-    let mut output = String::new();
-    push_normalized(&mut output, text);
-    output
-}
-
-/// Lower case, with no accents or punctuation, and single spaces. Letters of any script stay.
-fn push_normalized(output: &mut String, text: &str) {
-    let start = output.len();
-    let mut space_is_due = false;
-    let mut push = |c: char| {
-        let is_accent = ('\u{300}'..='\u{36f}').contains(&c);
-        if c.is_whitespace() {
-            space_is_due = output.len() > start;
-        } else if !is_accent && (c.is_alphanumeric() || is_combining_mark(c)) {
-            output.extend(std::mem::take(&mut space_is_due).then_some(' '));
-            output.push(c);
-        }
-    };
-    match text.is_ascii() {
-        true => text.bytes().for_each(|byte| push(byte.to_ascii_lowercase().into())),
-        false => text.to_lowercase().nfd().for_each(push),
-    }
 }
 
 #[cfg(test)]

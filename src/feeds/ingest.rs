@@ -15,8 +15,8 @@ use super::{
     corrections::Corrector,
     events::ImportRefused,
     imports::{Import, RefusalView},
-    plan::{self, Plan},
-    rereading, sources, stage,
+    plan::{self, Occasion, Plan},
+    rereading, review, sources, stage,
 };
 use crate::{
     connectors::{Context, Registry},
@@ -77,14 +77,21 @@ impl Job for Ingest {
         loop {
             let mut tx = db::begin_for(pool, plan.rows.len()).await?;
             // The journal's lock comes before the account's, and is taken only if it is needed.
-            let books = if plan.has_corrections() { Some(Books::lock(&mut tx, &attempt.origin).await?) } else { None };
+            let books =
+                if plan.changes_the_books() { Some(Books::lock(&mut tx, &attempt.origin).await?) } else { None };
             let revision = feed.lock_account(&mut tx).await?;
             if planned_for.replace(revision + 1) != Some(revision) {
                 if Import::get(&mut *tx, import.id).await?.undone_at.is_some() {
                     return Ok(Outcome::Cancel("the import was undone".into()));
                 }
-                plan = plan.decide(&mut tx, &feed, &import.sha256).await?;
-                if books.is_none() && plan.has_corrections() {
+                plan = plan
+                    .decide(
+                        &mut tx,
+                        &feed,
+                        Occasion { connector: &import.connector, sha256: &import.sha256, import: Some(import.id) },
+                    )
+                    .await?;
+                if books.is_none() && plan.changes_the_books() {
                     tx.commit().await?;
                     continue;
                 }
@@ -101,9 +108,12 @@ impl Job for Ingest {
                 for row in &plan.rows[start..end] {
                     corrector.apply(&mut tx, &plan, row).await?;
                 }
+                if end == plan.rows.len() {
+                    review::apply(&mut tx, &mut corrector.books, connectors, &plan.settled, None).await?;
+                }
                 corrector.books.publish_as(&mut tx, import.cause(&attempt.origin, &feed)).await?;
                 // A correction may have taken a sequence number that the plan gives to a later row.
-                planned_for = None;
+                planned_for = planned_for.filter(|_| !plan.records.corrects());
             }
             events.publish(&mut tx, import.cause(&attempt.origin, &feed)).await?;
             let post = Post { import: import.id, feed: feed.name.clone(), through: end.try_into()? };

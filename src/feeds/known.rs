@@ -1,159 +1,239 @@
 //! Loading what an account already has, for matching.
 
-use std::{
-    collections::{HashMap, HashSet},
-    ops::RangeInclusive,
-};
+use std::collections::HashMap;
 
 use anyhow::Result;
 use chrono::NaiveDate;
 use futures_util::TryStreamExt;
-use rust_decimal::Decimal;
-use sqlx::{FromRow, PgConnection, Row};
+use serde_json::Value;
+use sqlx::{FromRow, PgConnection, types::Json};
 use uuid::Uuid;
 
 use super::{
-    Feed,
-    matching::{
-        exact::Known,
-        reworded::{Candidate, Facts},
-        seam::Neighbour,
-    },
+    identity::Hash,
+    layouts,
+    wordings::{Said, Sequences},
 };
-use crate::{connectors::manual, statements::Movement};
+use crate::{
+    connectors::statement_files,
+    matching::{Account, Dates, Known, Layout, Source, State},
+    statements::AccountKind,
+};
 
-/// Every wording of the live movements of those days, by date and sequence.
-pub async fn on_days(
-    connection: &mut PgConnection,
-    feed: &Feed,
-    days: &[NaiveDate],
-    ids_decide: bool,
-) -> Result<Vec<Known>> {
-    let known = sqlx::query_as(
-        "select id, date, amount, balance, hash, sequence, same_as, in_review,
-                $4 and exists (select from source_ids where feed_id = $3 and not retired
-                               and movement_id = case when in_review then m.id else coalesce(same_as, m.id) end) as has_id
-         from movements m where account_id = $1 and date = any ($2) and voided_at is null",
-    );
-    let mut known: Vec<Known> =
-        known.bind(feed.account_id).bind(days).bind(feed.id).bind(ids_decide).fetch(connection).try_collect().await?;
-    known.sort_unstable_by_key(|one| (one.date, one.sequence, one.id));
-    Ok(known)
+/// Where a known row comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Origin {
+    Import(Uuid),
+    /// The rows that a feed has given ids to. Retired ones are of an earlier link.
+    Named {
+        feed: i64,
+        retired: bool,
+    },
 }
 
-/// A source, as far as it tells where it meets other downloads.
-pub struct Download {
-    pub sha256: [u8; 32],
-    pub days: RangeInclusive<NaiveDate>,
-}
-
-/// Of these movements of `day`, those that only downloads on its far side have shown, oldest first.
-/// Manual entries and an API's rows are not cut by the hour, and are no one's neighbours.
-///
-/// An instalment or a late row stretches a file's dates past its cut. So if `day` is the only one with shared rows,
-/// files whose dates overlap further may meet there too.
-pub async fn neighbours(
-    connection: &mut PgConnection,
-    source: &Download,
-    day: NaiveDate,
-    movements: &[Uuid],
-    is_only_shared_day: bool,
-) -> Result<Vec<Neighbour>> {
-    let found = sqlx::query_as(
-        "select m.id, hash, amount, balance, reference, source_id, is_before, is_after
-         from (select distinct unnest($1::uuid[]) as id) wanted, lateral (select * from movements where id = wanted.id offset 0) m,
-         lateral (
-            select bool_and($2 = $3 and last_day <= $2 or is_stretched) as is_before,
-                   bool_and($2 = $4 and first_day >= $2 or is_stretched) as is_after,
-                   bool_and(sha256 <> $5 and connector <> $6) as are_other_downloads
-            from (select m.import_id union all
-                  select import_id from source_rows where movement_id = m.id and status in ('duplicate', 'review')) shown,
-                 lateral (select *, $7 and greatest(first_day, $3) < least(last_day, $4) as is_stretched
-                          from imports where id = shown.import_id offset 0) i
-            where undone_at is null) sides
-         where (is_before or is_after) and are_other_downloads and not exists (select from source_ids where movement_id = m.id)
-         order by m.id",
-    );
-    let found = found.bind(movements).bind(day).bind(source.days.start()).bind(source.days.end()).bind(source.sha256);
-    Ok(found.bind(manual::ID).bind(is_only_shared_day).fetch_all(connection).await?)
-}
-
-/// The movement that a source id names.
-#[derive(Clone, Copy, FromRow)]
-pub struct Named {
-    pub id: Uuid,
-    pub in_review: bool,
-    /// As the feed last gave them.
-    pub date: NaiveDate,
-    pub post_date: NaiveDate,
-    pub amount: Decimal,
-    /// `None` once the feed has taken it back.
-    pub digest: Option<i64>,
-    pub import_id: Uuid,
-    pub retired: bool,
-}
-
-pub async fn by_source_id(
-    connection: &mut PgConnection,
-    feed: &Feed,
-    source_ids: &[&str],
-) -> Result<HashMap<String, Named>> {
-    let rows = sqlx::query(
-        "select s.source_id, id, in_review, s.date, s.post_date, s.amount, digest, s.import_id, retired
-         from source_ids s join movements on id = movement_id
-         where s.feed_id = $1 and s.account_id = $2 and s.source_id = any ($3)",
-    );
-    let rows = rows.bind(feed.id).bind(feed.account_id).bind(source_ids).fetch_all(connection).await?;
-    rows.iter().map(|row| Ok((row.try_get("source_id")?, Named::from_row(row)?))).collect()
-}
-
-/// Those of these events' keys that the feed has taken before.
-pub async fn events(connection: &mut PgConnection, feed: &Feed, keys: &[[u8; 32]]) -> Result<HashSet<[u8; 32]>> {
-    let seen = sqlx::query_scalar::<_, [u8; 32]>("select key from seen_events where feed_id = $1 and key = any ($2)");
-    Ok(seen.bind(feed.id).bind(keys).fetch(connection).try_collect().await?)
+impl Origin {
+    pub fn import(self) -> Option<Uuid> {
+        if let Self::Import(id) = self { Some(id) } else { None }
+    }
 }
 
 #[derive(FromRow)]
-struct Described {
-    id: Uuid,
-    date: NaiveDate,
-    post_date: Option<NaiveDate>,
-    amount: Decimal,
-    balance: Option<Decimal>,
-    instalment: Option<i32>,
-    description: String,
-    counterparty: Option<String>,
-    reference: Option<String>,
-    source_id: Option<String>,
-    first_day: NaiveDate,
-    last_day: NaiveDate,
-    seen_in_this_form: bool,
+pub struct KnownImport {
+    pub id: Uuid,
+    connector: String,
+    pub sha256: [u8; 32],
+    form: String,
+    layout: Option<Value>,
+    kind: Json<AccountKind>,
+    has_balances: bool,
+    overlaps_with: Vec<Uuid>,
 }
 
-/// These movements, in the detail that telling a rewording needs. `form` names the source's layout.
-pub async fn candidates(connection: &mut PgConnection, ids: &[Uuid], form: &str) -> Result<Vec<Candidate>> {
-    let found = sqlx::query_as(
-        "select m.*, first_day, last_day, not exists (select from source_ids where movement_id = m.id and retired) and (i.form = $2 or exists (
-                    select from movements other join imports on imports.id = other.import_id
-                    where other.same_as = m.id and not other.in_review and other.voided_at is null and imports.form = $2
-                )) as seen_in_this_form
-         from movements m join imports i on i.id = m.import_id where m.id = any ($1) order by m.id",
-    );
-    let candidate = |one: Described| {
-        let movement = Movement {
-            date: Some(one.date),
-            post_date: one.post_date,
-            amount: one.amount,
-            description: &one.description,
-            counterparty: one.counterparty.as_deref(),
-            reference: one.reference.as_deref(),
-            source_id: one.source_id.as_deref(),
-            instalment: one.instalment.map(|number| (number as u16, 0)),
-            balance: one.balance,
-            pending: false,
-        };
-        let (facts, source_days) = (Facts::of(one.date, &movement), one.first_day..=one.last_day);
-        Candidate { id: one.id, facts, seen_in_this_form: one.seen_in_this_form, source_days }
+impl KnownImport {
+    pub fn layout(&self) -> Layout {
+        layouts::of(&self.connector, self.form.clone(), self.layout.as_ref(), *self.kind, self.has_balances)
+    }
+}
+
+#[derive(FromRow)]
+struct Wording {
+    id: Uuid,
+    import_id: Uuid,
+    source_position: Option<i32>,
+    #[sqlx(flatten)]
+    said: Said,
+    hash: Hash,
+    sequence: i32,
+    same_as: Option<Uuid>,
+    in_review: bool,
+    unsourced: bool,
+    merged: bool,
+    withdrawn: bool,
+}
+
+#[derive(FromRow)]
+struct Name {
+    feed_id: i64,
+    retired: bool,
+    import_id: Uuid,
+    movement_id: Uuid,
+    #[sqlx(flatten)]
+    said: Said,
+}
+
+/// An account's rows of some days.
+#[derive(Default)]
+pub struct Loaded {
+    /// Of each of the account's sources.
+    pub origins: Vec<Origin>,
+    pub imports: HashMap<Uuid, KnownImport>,
+    sources: Vec<Source>,
+    indexes: HashMap<Origin, usize>,
+    wordings: Vec<Wording>,
+    names: Vec<Name>,
+    /// The candidate of each movement that is in review.
+    candidates: HashMap<Uuid, Uuid>,
+}
+
+#[rustfmt::skip]
+macro_rules! wordings_near {
+    ($columns:literal) => {
+        concat!(
+            "select ", $columns, " from movements where account_id = $1 and date = any ($2) and voided_at is null
+             union all select ", $columns, " from movements where account_id = $1 and date = any ($2) and withdrawn and voided_at is not null
+             union all select ", $columns, " from movements where account_id = $1 and instalment > 1 and voided_at is null
+                       and date between $2[1] - 1830 and $2[cardinality($2)] and date <> all ($2)"
+        )
     };
-    Ok(found.bind(ids).bind(form).fetch(connection).map_ok(candidate).try_collect().await?)
+}
+
+/// `days` are in order. Later instalments come too, since they are dated long before they are billed.
+pub async fn load(connection: &mut PgConnection, account: Uuid, days: &[NaiveDate]) -> Result<Loaded> {
+    let wordings = sqlx::query_as(wordings_near!(
+        "id, import_id, source_position, date, post_date, amount, balance, description, counterparty, reference, source_id,
+         instalment, hash, sequence, same_as, in_review, unsourced, merged, withdrawn"
+    ));
+    let mut wordings: Vec<Wording> = wordings.bind(account).bind(days).fetch(&mut *connection).try_collect().await?;
+    if wordings.is_empty() {
+        return Ok(Loaded::default());
+    }
+    wordings.sort_unstable_by_key(|one| (one.import_id, one.source_position, one.id));
+    let names = sqlx::query_as(concat!(
+        "select s.feed_id, retired, s.import_id, movement_id, s.date, s.post_date, s.amount, s.source_id, null::numeric as balance,
+                description, counterparty, reference, null::int as instalment
+         from (",
+        wordings_near!("id, description, counterparty, reference"),
+        ") m join source_ids s on s.movement_id = m.id
+         where digest is not null and exists (
+            select from feeds f join source_ids on (feed_id, source_ids.account_id) = (f.id, $1)
+            where f.organization_id = (select organization_id from accounts where id = $1))
+         order by s.source_id"
+    ));
+    let names: Vec<Name> = names.bind(account).bind(days).fetch(&mut *connection).try_collect().await?;
+    let mut ids: Vec<Uuid> =
+        wordings.iter().map(|one| one.import_id).chain(names.iter().map(|one| one.import_id)).collect();
+    ids.sort_unstable();
+    ids.dedup();
+    let imports = imports(connection, account, &ids, days[0], days[days.len() - 1]).await?;
+    let candidates = sqlx::query_as::<_, (Uuid, Uuid)>(
+        "select m.id, m.same_as from reviews r, lateral (select * from movements where id = r.movement_id offset 0) m
+         where r.organization_id = (select organization_id from accounts where id = $1) and answer is null
+           and account_id = $1 and in_review",
+    );
+    let candidates = candidates.bind(account).fetch(connection).try_collect().await?;
+    Ok(Loaded::of(wordings, names, imports, candidates))
+}
+
+/// These, and the live files that reach into some days. In the order in which they came.
+pub async fn imports(
+    connection: &mut PgConnection,
+    account: Uuid,
+    ids: &[Uuid],
+    from: NaiveDate,
+    to: NaiveDate,
+) -> Result<Vec<KnownImport>> {
+    let imports = sqlx::query_as(
+        "select id, connector, sha256, coalesce(form, '') as form, nullif(summary -> 'layout', 'null') as layout, overlaps_with,
+                coalesce(feed_settings -> 2, '\"account\"') as kind, opening is not null as has_balances
+         from (select * from imports where id = any ($2)
+               union select * from imports where account_id = $1 and connector = 'csv-v1' and undone_at is null
+                                             and last_day >= $3 and first_day <= $4) near
+         order by id",
+    );
+    Ok(imports.bind(account).bind(ids).bind(from).bind(to).fetch_all(connection).await?)
+}
+
+impl Loaded {
+    fn of(
+        wordings: Vec<Wording>,
+        names: Vec<Name>,
+        imports: Vec<KnownImport>,
+        candidates: HashMap<Uuid, Uuid>,
+    ) -> Self {
+        let mut loaded = Self { wordings, candidates, ..Self::default() };
+        for import in imports {
+            let overlaps = import.overlaps_with.iter().filter_map(|id| loaded.index_of(Origin::Import(*id))).collect();
+            let mut layout = import.layout();
+            // Of an API, only what it has no id for or took back is kept by import.
+            if import.connector != statement_files::ID {
+                layout.dates = Dates::Loose;
+            }
+            loaded.add(Origin::Import(import.id), Source { layout, names_movements: false, overlaps });
+            loaded.imports.insert(import.id, import);
+        }
+        for name in &names {
+            if loaded.index_of(name.origin()).is_none() {
+                let layout = loaded.imports[&name.import_id].layout();
+                loaded.add(name.origin(), Source { layout, names_movements: true, overlaps: Vec::new() });
+            }
+        }
+        Self { names, ..loaded }
+    }
+
+    pub fn add(&mut self, origin: Origin, source: Source) -> usize {
+        *self.indexes.entry(origin).or_insert_with(|| {
+            self.origins.push(origin);
+            self.sources.push(source);
+            self.sources.len() - 1
+        })
+    }
+
+    pub fn index_of(&self, origin: Origin) -> Option<usize> {
+        self.indexes.get(&origin).copied()
+    }
+
+    /// Without the rows of an import that is being matched again.
+    pub fn account(&self, without: Option<Uuid>) -> Account<'_> {
+        let state = |movement: Uuid| self.candidates.get(&movement).map(|&candidate| State::Open { candidate });
+        let is_a_row = |one: &&Wording| {
+            let is_named =
+                one.said.source_id.is_some() && self.imports[&one.import_id].connector != statement_files::ID;
+            !one.unsourced && Some(one.import_id) != without && (!is_named || one.withdrawn)
+        };
+        let worded = self.wordings.iter().filter(is_a_row).map(|one| {
+            let movement = one.same_as.filter(|_| !one.in_review).unwrap_or(one.id);
+            let decided = if one.merged { State::Merged } else { State::Decided };
+            let state = if one.withdrawn { State::Withdrawn } else { state(movement).unwrap_or(decided) };
+            Known { row: one.said.row(), source: self.indexes[&Origin::Import(one.import_id)], movement, state }
+        });
+        let named = self.names.iter().map(|one| Known {
+            row: one.said.row(),
+            source: self.indexes[&one.origin()],
+            movement: one.movement_id,
+            state: state(one.movement_id).unwrap_or(State::Decided),
+        });
+        Account { sources: self.sources.clone(), rows: worded.chain(named).collect() }
+    }
+
+    pub fn sequences(&self) -> Sequences {
+        let mut sequences = Sequences::default();
+        self.wordings.iter().for_each(|one| sequences.pass(one.hash, one.said.amount, one.sequence));
+        sequences
+    }
+}
+
+impl Name {
+    fn origin(&self) -> Origin {
+        Origin::Named { feed: self.feed_id, retired: self.retired }
+    }
 }

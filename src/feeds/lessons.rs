@@ -3,18 +3,12 @@
 //! Each import keeps its own lesson and the feed has their sum, so any one of them can be taken back.
 
 use anyhow::Result;
-use chrono::NaiveDate;
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use sqlx::{PgConnection, types::Json};
-use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
-use super::{Feed, imports::Import, sources};
-use crate::{
-    connectors::{Context, Registry},
-    statements::Mapping,
-};
+use super::{Feed, imports::Import, rereading};
+use crate::{connectors::Registry, statements::Mapping};
 
 /// For an import whose last row has been staged. The account must be locked.
 pub(super) async fn learn(
@@ -67,7 +61,7 @@ pub(super) async fn unlearn(
     for (import, lesson) in lessons {
         let lesson = match lesson {
             Some(lesson) => lesson,
-            None => recover(connection, connectors, feed, import).await?,
+            None => recover(connection, connectors, import).await?,
         };
         add(&mut memory, &lesson);
     }
@@ -91,21 +85,11 @@ pub(super) async fn unlearn(
 }
 
 /// Finds and keeps the lesson of an import from before lessons were kept, by reading its source with the settings of then.
-async fn recover(connection: &mut PgConnection, connectors: &Registry, feed: &Feed, id: Uuid) -> Result<Value> {
+async fn recover(connection: &mut PgConnection, connectors: &Registry, id: Uuid) -> Result<Value> {
     let import = Import::get(&mut *connection, id).await?;
-    let then = sqlx::query_as("select created_at::date, feed_settings from imports where id = $1");
-    let (today, settings): (NaiveDate, Value) = then.bind(id).fetch_one(&mut *connection).await?;
-    let (_connector, currency, kind, config, mappings): (String, _, _, _, _) = Deserialize::deserialize(&settings)?;
-    let now = feed.context(&mut *connection, import.options).await?;
-    let context = Context { currency, kind, config, mappings, today, ..now };
-    let source = sources::load(&mut *connection, feed.organization_id, &import.sha256).await?;
-    let connector = connectors.get(&import.connector).map_err(anyhow::Error::msg)?.clone();
-    let read = move || {
-        // The feed's memory may since have come to refuse the source, and yet some cannot be read without it.
-        let alone = Context { memory: json!({}), ..context.clone() };
-        connector.read(&source, &alone).or_else(|_| connector.read(&source, &context)).ok()?.summary().lesson
-    };
-    let lesson = spawn_blocking(read).await?.unwrap_or_else(|| json!({}));
+    let lesson =
+        rereading::as_then(connection, connectors, &import).await?.and_then(|plan| plan.records.summary().lesson);
+    let lesson = lesson.unwrap_or_else(|| json!({}));
     sqlx::query("update imports set lesson = $2 where id = $1").bind(id).bind(&lesson).execute(connection).await?;
     Ok(lesson)
 }

@@ -7,7 +7,6 @@ use std::{
 
 use anyhow::Result;
 use chrono::NaiveDate;
-use rust_decimal::Decimal;
 use sqlx::PgConnection;
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
@@ -15,19 +14,12 @@ use uuid::Uuid;
 use super::{
     Feed,
     fate::{Fate, RowStatus},
-    identity::Hasher,
-    known::{self, Download, Named},
-    matching::{
-        Likeness,
-        chain::Joints,
-        exact::{Edges, Incoming, Known, Match, Matcher, step},
-        reworded::{self, Facts},
-    },
-    seams::Seams,
+    matches,
+    named::{self, Named},
+    review::Decision,
 };
 use crate::{
-    connectors::{Aside, Context, Records, Registry, manual},
-    db,
+    connectors::{Aside, Context, Records, Registry},
     problem::invalid,
     statements::{Movement, Reading, Refusal},
 };
@@ -47,6 +39,19 @@ pub struct Plan {
     pub days: Option<RangeInclusive<NaiveDate>>,
     /// The import that first brought the source. Ids grow with time, so it tells which of two sources is the newer.
     pub first_import: Uuid,
+    /// The imports whose rows it repeats in their own layout.
+    pub overlaps: Vec<Uuid>,
+    /// The open reviews that it decides.
+    pub settled: Vec<Decision>,
+}
+
+/// What is being planned.
+#[derive(Clone, Copy)]
+pub struct Occasion<'a> {
+    pub connector: &'a str,
+    pub sha256: &'a [u8; 32],
+    /// The import, if it may have staged some of the rows already.
+    pub import: Option<Uuid>,
 }
 
 /// Reads a source. Its rows have no fate until [`Plan::decide`].
@@ -89,43 +94,63 @@ impl Plan {
             .find(is_confirmed)
             .zip(rows.iter().rfind(is_confirmed))
             .map(|(first, last)| first.date..=last.date);
-        Self { records, rows, days, first_import: Uuid::now_v7() }
+        Self { records, rows, days, first_import: Uuid::now_v7(), overlaps: Vec::new(), settled: Vec::new() }
     }
 
-    /// Matches the rows against the account as it is now. `sha256` is the source's.
-    pub async fn decide(mut self, connection: &mut PgConnection, feed: &Feed, sha256: &[u8; 32]) -> Result<Self> {
-        let ids_decide = self.records.ids_decide();
+    /// Matches the rows against the account as it is now.
+    pub async fn decide(mut self, connection: &mut PgConnection, feed: &Feed, occasion: Occasion<'_>) -> Result<Self> {
+        (self.overlaps, self.settled) = Default::default();
         let mut named = HashMap::new();
-        if ids_decide {
-            named = known::by_source_id(connection, feed, &self.source_ids()).await?;
+        if self.records.ids_decide() {
+            named = named::by_source_id(connection, feed, &self.source_ids()).await?;
             self.decide_asides(connection, feed, &named).await?;
+        } else if self.follow_the_same_file(connection, feed, occasion).await? {
+            return Ok(self);
         }
-        let Some(days) = self.days.clone() else { return Ok(self) };
-        let near_days = reworded::near_days(self.rows.iter().map(|row| row.date));
-        let mut known = known::on_days(connection, feed, &near_days, ids_decide).await?;
-        let form = self.records.summary().form;
-        let mut seams = None;
-        if form != manual::ID && !self.records.corrects() {
-            let download = Download { sha256: *sha256, days: days.clone() };
-            seams = Some(Seams::at_edges(connection, download, &mut known).await?);
-        }
-        let account = feed.account_id;
-        let exactly = spawn_blocking(move || (self.match_exactly(account, &known, &named), self, known));
-        let ((rows, unmatched), mut plan, mut known) = exactly.await?;
-        if !unmatched.is_empty() {
-            let candidates = known::candidates(connection, &unmatched, &form).await?;
-            (plan, known) =
-                spawn_blocking(move || (plan.match_rewordings(&rows, &candidates, &known, &days), known)).await?;
-        }
-        if let Some(seams) = seams {
-            seams.send_to_review(connection, &mut plan, &mut known, account).await?;
-        }
+        let open = self.decide_by_ids(&named);
+        let mut plan = matches::decide(connection, self, open, feed, occasion).await?;
         plan.follow_repeated_ids();
         Ok(plan)
     }
 
-    pub fn has_corrections(&self) -> bool {
-        self.records.corrects() && self.rows.iter().any(|row| matches!(row.fate, Fate::Corrected { .. }))
+    /// Whether staging it changes what is in the journal.
+    pub fn changes_the_books(&self) -> bool {
+        !self.settled.is_empty()
+            || self.records.corrects() && self.rows.iter().any(|row| matches!(row.fate, Fate::Corrected { .. }))
+    }
+
+    /// If a live import has read these bytes in this way, each row is what it was there.
+    async fn follow_the_same_file(
+        &mut self,
+        connection: &mut PgConnection,
+        feed: &Feed,
+        occasion: Occasion<'_>,
+    ) -> Result<bool> {
+        let first = sqlx::query_scalar(
+            "select id from imports where feed_id = $1 and sha256 = $2 and account_id = $3 and id is distinct from $4 and undone_at is null
+               and staged_through = $5 and row_count = $5 and unreadable = 0 and feed_settings = $6 and summary -> 'layout' = $7
+             order by id limit 1",
+        );
+        let first = first.bind(feed.id).bind(occasion.sha256).bind(feed.account_id).bind(occasion.import);
+        let first =
+            first.bind(self.rows.len() as i32).bind(feed.reading_settings()).bind(self.records.summary().layout);
+        let Some(first): Option<Uuid> = first.fetch_optional(&mut *connection).await? else { return Ok(false) };
+        let before = sqlx::query_as(
+            "select movement_id, status = 'review' from source_rows where import_id = $1 order by position",
+        );
+        let before: Vec<(Option<Uuid>, bool)> = before.bind(first).fetch_all(connection).await?;
+        let reads_alike = |(row, (movement, _)): (&PlannedRow, &(Option<Uuid>, bool))| {
+            confirmed(&*self.records, row).is_some() == movement.is_some()
+        };
+        if !self.rows.iter().zip(&before).all(reads_alike) {
+            return Ok(false);
+        }
+        for (row, (movement, in_review)) in self.rows.iter_mut().zip(before) {
+            row.fate =
+                movement.map_or(Fate::NoMovement, |movement| Fate::Seen { movement, in_review, learns_id: false });
+        }
+        self.overlaps = vec![first];
+        Ok(true)
     }
 
     fn source_ids(&self) -> Vec<&str> {
@@ -147,7 +172,7 @@ impl Plan {
             Aside::Withdrawal { .. } => None,
         };
         let keys: Vec<[u8; 32]> = self.rows.iter().filter_map(key).collect();
-        let mut seen = if keys.is_empty() { HashSet::new() } else { known::events(connection, feed, &keys).await? };
+        let mut seen = if keys.is_empty() { HashSet::new() } else { named::events(connection, feed, &keys).await? };
         for row in &mut self.rows {
             row.fate = match self.records.aside(row.index as usize) {
                 Some(Aside::Event { key, .. }) => Fate::Event { is_new: seen.insert(*key) },
@@ -160,88 +185,24 @@ impl Plan {
         Ok(())
     }
 
-    /// Answers the new rows and the unmatched movements that have an amount in common.
-    fn match_exactly(
-        &mut self,
-        account: Uuid,
-        known: &[Known],
-        named: &HashMap<String, Named>,
-    ) -> (Vec<usize>, Vec<Uuid>) {
-        let records = &*self.records;
-        let (mut hasher, mut new_ids, mut seen_ids) = (Hasher::new(account), db::OrderedIds::new(), HashSet::new());
-        let mut matcher = Matcher::new(known, &named.values().map(|named| named.id).collect());
-        for day in self.rows.chunk_by_mut(|a, b| a.date == b.date) {
-            let date = day[0].date;
-            let (mut unnamed, mut incoming) = (Vec::new(), Vec::new());
-            for row in day {
-                let Some(movement @ Movement { amount, balance, .. }) = confirmed(records, row) else { continue };
-                let source_id = deciding_id(records, &movement);
-                let first = source_id.and_then(|source_id| named.get(source_id));
-                if let Some(first) = first.filter(|_| !records.corrects()) {
-                    row.fate = first.repeated_by(&movement);
-                } else if source_id.is_some_and(|source_id| !seen_ids.insert(source_id)) {
-                    row.fate = Fate::NoMovement;
-                } else if let Some(first) = first {
-                    row.fate = first.followed_by(Some(&movement), self.first_import);
-                } else {
-                    incoming.push(Incoming {
-                        amount,
-                        balance,
-                        hash: hasher.hash(date, &movement),
-                        has_new_id: source_id.is_some(),
-                    });
-                    unnamed.push(row);
-                }
-            }
-            let edges =
-                self.days.as_ref().map(|days| Edges { first: date == *days.start(), last: date == *days.end() });
-            let matches = matcher.match_day(date, &incoming, edges.unwrap_or_default());
-            for ((row, incoming), found) in unnamed.into_iter().zip(incoming).zip(matches) {
-                row.fate = match found {
-                    Match::Same { movement, in_review } => {
-                        Fate::Seen { movement, in_review, learns_id: incoming.has_new_id }
-                    }
-                    Match::New { sequence, doubt } => {
-                        let twin = doubt.map(|movement| Box::new((movement, Likeness::OtherBalance)));
-                        Fate::New { id: new_ids.next_id(), hash: incoming.hash, sequence, twin }
-                    }
-                };
+    /// Answers the positions of the confirmed rows that are left to matching.
+    fn decide_by_ids(&mut self, named: &HashMap<String, Named>) -> Vec<usize> {
+        let (records, mut seen_ids, mut open) = (&*self.records, HashSet::new(), Vec::new());
+        for (position, row) in self.rows.iter_mut().enumerate() {
+            let Some(movement) = confirmed(records, row) else { continue };
+            let source_id = deciding_id(records, &movement);
+            let first = source_id.and_then(|source_id| named.get(source_id));
+            if let Some(first) = first.filter(|_| !records.corrects()) {
+                row.fate = first.repeated_by(&movement);
+            } else if source_id.is_some_and(|source_id| !seen_ids.insert(source_id)) {
+                row.fate = Fate::NoMovement;
+            } else if let Some(first) = first {
+                row.fate = first.followed_by(Some(&movement), self.first_import);
+            } else {
+                open.push(position);
             }
         }
-        let unmatched: Vec<&Known> = matcher.unmatched().filter(|one| !one.has_id).collect();
-        let known_amounts: HashSet<Decimal> = unmatched.iter().map(|one| one.amount).collect();
-        let is_open = |row: &PlannedRow| !unmatched.is_empty() && matches!(row.fate, Fate::New { twin: None, .. });
-        let open = self.rows.iter().enumerate().filter(|(_, row)| is_open(row));
-        let open = open.filter_map(|(position, row)| Some((position, confirmed(records, row)?.amount)));
-        let (positions, amounts): (Vec<usize>, HashSet<Decimal>) =
-            open.filter(|(_, amount)| known_amounts.contains(amount)).unzip();
-        (positions, unmatched.into_iter().filter(|one| amounts.contains(&one.amount)).map(|one| one.id).collect())
-    }
-
-    fn match_rewordings(
-        mut self,
-        positions: &[usize],
-        candidates: &[reworded::Candidate],
-        known: &[Known],
-        days: &RangeInclusive<NaiveDate>,
-    ) -> Self {
-        let records = &*self.records;
-        let steps = self.rows.iter().map(|row| confirmed(records, row).and_then(|it| step(it.amount, it.balance)));
-        let joints = Joints::of(&steps.collect::<Vec<_>>(), known);
-        let facts = |position: &usize| {
-            let row = &self.rows[*position];
-            let mut facts = Facts::of(row.date, &confirmed(records, row)?);
-            facts.follows_the_books = joints.after.contains(position);
-            facts.leads_to_the_books = joints.before.contains(position);
-            Some(facts)
-        };
-        let facts: Vec<Facts> = positions.iter().filter_map(facts).collect();
-        for (&position, pair) in positions.iter().zip(reworded::pair(&facts, candidates, days)) {
-            if let Fate::New { twin, .. } = &mut self.rows[position].fate {
-                *twin = pair.map(Box::new);
-            }
-        }
-        self
+        open
     }
 
     /// A new id that comes again in the same source names what its first row became.

@@ -47,8 +47,9 @@ impl Job for Post {
             // A source with no rows may still state a balance.
             if end > import.posted_through || self.through == 0 {
                 let feed = import.feed(&mut *tx).await?;
-                if import.posted_through == 0 || Some(end) == import.row_count {
-                    opening::settle(&mut tx, &mut books.journal, &feed, &mut books.events).await?;
+                let is_first_or_last = import.posted_through == 0 || Some(end) == import.row_count;
+                if is_first_or_last && opening::may_change(&mut tx, feed.account_id, import.first_day).await? {
+                    opening::settle(&mut tx, &mut books, feed.account_id).await?;
                 }
                 if Some(end) == import.row_count && goes_further(&mut tx, &import).await? {
                     books.touch(import.last_day);

@@ -102,7 +102,13 @@ async fn of_rows(
         match plan::read(connectors, &feed.connector, feed.context(pool, options).await?, source.bytes).await? {
             Ok(plan) => {
                 let mut tx = db::begin_bulk(pool).await?;
-                let plan = plan.decide(&mut tx, feed, &source.sha256).await?;
+                let plan = plan
+                    .decide(
+                        &mut tx,
+                        feed,
+                        plan::Occasion { connector: &feed.connector, sha256: &source.sha256, import: None },
+                    )
+                    .await?;
                 rereading::refusal(&mut tx, &plan, feed, &source.sha256, &[]).await?.map_or(Ok(plan), Err)
             }
             refused => refused,

@@ -3,6 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use chrono::NaiveDate;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use sqlx::{PgConnection, PgPool};
 use uuid::Uuid;
 
@@ -10,9 +13,13 @@ use super::{
     Feed,
     fate::{Fate, RowStatus},
     imports::Import,
-    plan::Plan,
+    plan::{self, Plan},
+    sources,
 };
-use crate::statements::Refusal;
+use crate::{
+    connectors::{Context, Registry},
+    statements::Refusal,
+};
 
 /// The imports that this one reprocesses, newest first, and the lines that the last of them to read the source failed on.
 pub async fn earlier_readings(pool: &PgPool, import: &Import) -> Result<(Vec<Uuid>, Option<HashSet<u32>>)> {
@@ -27,6 +34,27 @@ pub async fn earlier_readings(pool: &PgPool, import: &Import) -> Result<(Vec<Uui
         next = before.reprocesses;
     }
     Ok((earlier, failed))
+}
+
+/// Reads an import's source with the settings and notation of then. `None` if it is now refused.
+pub async fn as_then(connection: &mut PgConnection, connectors: &Registry, import: &Import) -> Result<Option<Plan>> {
+    let feed = import.feed(&mut *connection).await?;
+    let then = sqlx::query_as("select created_at::date + 1, feed_settings from imports where id = $1");
+    let (today, settings): (NaiveDate, Value) = then.bind(import.id).fetch_one(&mut *connection).await?;
+    let (_connector, currency, kind, config, mappings): (String, _, _, _, _) = Deserialize::deserialize(&settings)?;
+    let layout = import.summary.as_ref().and_then(|summary| summary.layout.clone()).unwrap_or_default();
+    let memory = json!({ "conventions": { "date_order": layout["dateOrder"], "decimal_mark": layout["decimalMark"] } });
+    let context = Context {
+        currency,
+        kind,
+        config,
+        mappings,
+        today,
+        memory,
+        ..feed.context(&mut *connection, import.options).await?
+    };
+    let source = sources::load(connection, feed.organization_id, &import.sha256).await?;
+    Ok(plan::read(connectors, &import.connector, context, source).await?.ok())
 }
 
 /// Holds the plan against the imports that it reprocesses, and those that read the same bytes with other settings, or

@@ -11,6 +11,8 @@ use super::{
     fate::{Fate, RowStatus},
     identity, lessons,
     plan::Plan,
+    review::raise::{Candidate, NewReviews},
+    wordings::{NewWording, NewWordings, Standing},
 };
 use crate::{
     connectors::Aside,
@@ -57,7 +59,7 @@ pub async fn write(
     if positions.start == 0 {
         record_reading(connection, plan, feed, import).await?;
     }
-    Batch::build(plan, positions.clone(), feed, import, events)?.write(connection).await?;
+    Batch::build(plan, positions.clone(), feed, import, events)?.write(connection, &plan.overlaps).await?;
     if positions.end == plan.rows.len() {
         lessons::learn(connection, feed, import, plan.records.summary().lesson).await?;
     }
@@ -98,8 +100,8 @@ struct Batch {
     import: Uuid,
     through: i32,
     counts: Counts,
-    movements: CopyRows,
-    reviews: CopyRows,
+    movements: NewWordings,
+    reviews: NewReviews,
     source_ids: CopyRows,
     seen_events: CopyRows,
     /// Events need no posting, and count as posted at once.
@@ -121,15 +123,16 @@ impl Batch {
             counts: Counts::default(),
             published: 0,
             seen_events: CopyRows::new("seen_events", "organization_id, feed_id, key"),
-            movements: CopyRows::new(
-                "movements",
-                "id, organization_id, feed_id, account_id, entry_id, import_id, date, post_date, sequence, hash, amount,
-                 currency, description, counterparty, reference, source_id, balance, instalment, same_as, in_review,
-                 source_position",
+            movements: NewWordings::default(),
+            reviews: NewReviews::of(feed.organization_id),
+            source_ids: CopyRows::new(
+                "source_ids",
+                "organization_id, feed_id, account_id, source_id, movement_id, date, post_date, amount, digest, import_id",
             ),
-            reviews: CopyRows::new("reviews", "id, organization_id, candidate_id, reason"),
-            source_ids: CopyRows::new("source_ids", "organization_id, feed_id, account_id, source_id, movement_id, date, post_date, amount, digest, import_id",),
-            rows: CopyRows::new("source_rows", "organization_id, import_id, position, line, movement_id, status, note, raw"),
+            rows: CopyRows::new(
+                "source_rows",
+                "organization_id, import_id, position, line, movement_id, status, note, raw",
+            ),
         };
         let organization = feed.organization_id;
         let mut entry_ids = OrderedIds::new();
@@ -139,22 +142,16 @@ impl Batch {
             let (line, reading) = plan.records.record(row.index as usize);
             if let Reading::Movement(movement) = &reading {
                 if let Fate::New { id, hash, sequence, ref twin } = row.fate {
-                    let doubt = twin.as_deref().filter(|(_, likeness)| !likeness.is_sure());
-                    let new = batch.movements.row().put(id).put(organization).put(feed.id).put(feed.account_id);
-                    new.put(twin.is_none().then(|| entry_ids.next_id()))
-                        .put(import)
-                        .put(movement.date)
-                        .put(movement.post_date);
-                    new.put(sequence).put(hash).put(movement.amount).put(feed.currency).put(movement.description);
-                    new.put(movement.counterparty)
-                        .put(movement.reference)
-                        .put(movement.source_id)
-                        .put(movement.balance);
-                    new.put(movement.instalment.map(|(number, _)| i32::from(number)));
-                    new.put(twin.as_ref().map(|twin| twin.0)).put(doubt.is_some()).put(position as i32);
-                    if let Some((candidate, likeness)) = doubt {
-                        batch.reviews.row().put(id).put(organization).put(candidate).put(likeness.reason());
-                    }
+                    let standing = match twin.as_deref().map(|twin| (twin.movement, twin.doubt())) {
+                        None => Standing::Own(entry_ids.next_id()),
+                        Some((twin, None)) => Standing::SameAs(twin),
+                        Some((twin, Some(doubt))) => {
+                            batch.reviews.add(id, id, Candidate::Movement(twin), doubt);
+                            Standing::InReview(twin)
+                        }
+                    };
+                    let position = position.try_into()?;
+                    batch.movements.add(feed, NewWording { id, import, position, hash, sequence, standing }, movement);
                 }
                 let is_newly_named = matches!(row.fate, Fate::New { .. } | Fate::Seen { learns_id: true, .. });
                 if let Some(source_id) = movement.source_id.filter(|_| is_newly_named && plan.records.ids_decide()) {
@@ -183,7 +180,7 @@ impl Batch {
         Ok(batch)
     }
 
-    async fn write(self, connection: &mut PgConnection) -> Result<()> {
+    async fn write(self, connection: &mut PgConnection, overlaps: &[Uuid]) -> Result<()> {
         self.movements.send(connection).await?;
         self.reviews.send(connection).await?;
         self.source_ids.send(connection).await?;
@@ -192,7 +189,7 @@ impl Batch {
         sqlx::query(
             "update imports set staged_through = $2, staged = staged + $3, duplicates = duplicates + $4,
                 unreadable = unreadable + $5, skipped = skipped + $6, pending = pending + $7, in_review = in_review + $8,
-                corrected = corrected + $9, posted = posted + $10
+                corrected = corrected + $9, posted = posted + $10, overlaps_with = $11
              where id = $1",
         )
         .bind(self.import)
@@ -205,6 +202,7 @@ impl Batch {
         .bind(self.counts.in_review)
         .bind(self.counts.corrected)
         .bind(self.published)
+        .bind(overlaps)
         .execute(connection)
         .await?;
         Ok(())

@@ -104,7 +104,8 @@ pub async fn enter(
     db::go_bulk(connection).await?;
     source.store(connection, feed.organization_id).await?;
     feed.lock_account(connection).await?;
-    let plan = plan.decide(connection, feed, &source.sha256).await?;
+    let plan =
+        plan.decide(connection, feed, plan::Occasion { connector, sha256: &source.sha256, import: None }).await?;
     let new = NewImport::of(&source, connector, options);
     let post = Post { import: new.id, feed: feed.name.clone(), through: plan.rows.len().try_into()? };
     let submitted = new.insert(connection, origin, feed, &post).await?;

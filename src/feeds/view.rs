@@ -69,7 +69,7 @@ pub async fn list(
                 coalesce((select sum(pending)::int from fintoc_chunks where feed_id = f.id),
                          (select pending from imports where feed_id = f.id and row_count is not null and undone_at is null
                           order by last_day desc nulls last, id desc limit 1), 0) as pending,
-                (select count(*) from reviews r join movements m using (id)
+                (select count(*) from reviews r join movements m on m.id = movement_id
                  where r.organization_id = f.organization_id and answer is null and voided_at is null and feed_id = f.id) as in_review
          from feeds f join accounts a on a.id = account_id join organizations o on o.id = f.organization_id, lateral (
             select count(*) as imports, coalesce(sum(staged + inherited), 0) as total_entries,

@@ -1,26 +1,17 @@
-//! Taking things out of the books: movements, one entry, or a whole import.
+//! Taking movements and entries out of the books.
 
 use anyhow::{Result, ensure};
 use chrono::NaiveDate;
-use serde::Serialize;
 use sqlx::PgConnection;
-use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{
-    BATCH_ROWS,
     books::Books,
     categories::{self, Booked},
     events::MovementVoided,
-    feed,
-    imports::{self, Import, ImportState},
-    inheritance, lessons, opening,
-    review::{self, Answer},
-    transfers,
+    feed, opening, own_entries, transfers,
 };
 use crate::{
-    connectors::Registry,
-    db,
     ledger::{
         self, Voiding,
         entries::{self, Entry, EntryKey, Status},
@@ -30,7 +21,7 @@ use crate::{
     queue::Origin,
 };
 
-/// Voids what these movements have in the journal, with their reclassifications, and ends their transfers.
+/// Voids what these movements have in the journal, with their reclassifications, and ends their transfers and clearings.
 pub(super) async fn unbook(
     connection: &mut PgConnection,
     books: &mut Books<'_>,
@@ -41,11 +32,13 @@ pub(super) async fn unbook(
         .bind(ids)
         .persistent(false);
     books.touch(earliest.fetch_one(&mut *connection).await?);
+    own_entries::end(connection, books, ids, reason).await?;
     transfers::part(connection, books, ids).await?;
     let entries = sqlx::query_scalar(
         "with reset as (
             update movements set category_id = null, category_source = null, party = null
-            where id = any ($1) and category_id is not null and category_source is distinct from 'manual')
+            where id = any ($1) and category_id is not null and category_source is distinct from 'manual'),
+         moot as (delete from reviews where movement_id = any ($1) and answer is null and kind in ('unlisted', 'doubled'))
          select entry_id from movements where id = any ($1) and entry_id is not null
          union all select id from journal_entries where source_type = 'reclassification' and source_ref = any ($1)",
     );
@@ -55,14 +48,19 @@ pub(super) async fn unbook(
 }
 
 /// Answers how many had been announced.
-async fn withdraw(connection: &mut PgConnection, books: &mut Books<'_>, ids: &[Uuid], reason: &str) -> Result<usize> {
+pub(super) async fn withdraw(
+    connection: &mut PgConnection,
+    books: &mut Books<'_>,
+    ids: &[Uuid],
+    reason: &str,
+) -> Result<usize> {
     let mut booked = Booked::load(connection, ids).await?;
     booked.retain(|one| one.entry_number.is_some() || one.movement.announced);
     booked.iter().try_for_each(|one| books.events.add(&MovementVoided { was: one.announcement(), reason }))?;
     unbook(connection, books, ids, reason).await.map(|()| booked.len())
 }
 
-/// Their identities are freed, with those of their other wordings. The account must be locked.
+/// As if they had never come: their identities and ids are freed. The account must be locked.
 pub(super) async fn void_movements(
     connection: &mut PgConnection,
     books: &mut Books<'_>,
@@ -70,10 +68,26 @@ pub(super) async fn void_movements(
     reason: &str,
 ) -> Result<usize> {
     let count = withdraw(connection, books, ids, reason).await?;
-    let statement = "update movements set voided_at = now(), posting_error = null
-                     where (id = any ($1) or same_as = any ($1) and not in_review) and voided_at is null";
+    let statement = "with unnamed as (delete from source_ids where movement_id = any ($1)),
+                     moot as (delete from reviews where movement_id = any ($1) and answer is null)
+                     update movements set voided_at = coalesce(voided_at, now()), posting_error = null, withdrawn = false
+                     where id = any ($1) or same_as = any ($1) and not in_review";
     sqlx::query(statement).bind(ids).persistent(false).execute(connection).await?;
     Ok(count)
+}
+
+/// Its source says that it did not happen. Its wordings stay, so that no file brings it back. The account must be locked.
+pub(super) async fn take_back(
+    connection: &mut PgConnection,
+    books: &mut Books<'_>,
+    id: Uuid,
+    reason: &str,
+) -> Result<()> {
+    withdraw(connection, books, &[id], reason).await?;
+    let statement = "with moot as (delete from reviews where movement_id = $1 and answer is null)
+                     update movements set voided_at = case when id = $1 then now() end, posting_error = null, withdrawn = true
+                     where (id = $1 or same_as = $1 and not in_review) and voided_at is null";
+    Ok(sqlx::query(statement).bind(id).execute(connection).await.map(drop)?)
 }
 
 /// A movement whose entry is voided is dismissed: it keeps its identity, so no later import brings it back.
@@ -90,13 +104,17 @@ pub async fn void_entry(connection: &mut PgConnection, origin: &Origin, key: Ent
         (_, ledger::REVERSAL, _) => {
             return Err(conflict("NOT_VOIDABLE", "a reversal stays; post the entry anew instead"));
         }
+        (_, own_entries::SOURCE_TYPE, _) => {
+            own_entries::let_go(connection, &mut books, entry.id, reason).await?;
+            books.publish(connection).await?;
+        }
         (.., Some(movement)) => {
             withdraw(connection, &mut books, &[movement], reason).await?;
             let dismiss =
                 sqlx::query_as("update movements set dismissed = true where id = $1 returning feed_id, account_id");
             let (feed, account) = dismiss.bind(movement).fetch_one(&mut *connection).await?;
             let feed = feed::filling(&mut *connection, feed, account).await?;
-            opening::settle(connection, &mut books.journal, &feed, &mut books.events).await?;
+            opening::settle(connection, &mut books, account).await?;
             books.publish_as(connection, feed.cause(origin)).await?;
         }
         (.., None) => {
@@ -104,87 +122,13 @@ pub async fn void_entry(connection: &mut PgConnection, origin: &Origin, key: Ent
                 .journal
                 .void(connection, &[entry.id], Voiding { reason, user: origin.user.as_deref() }, &mut books.events)
                 .await?;
+            own_entries::let_go(connection, &mut books, entry.id, reason).await?;
+            // A person's opening entry had stood in for ours.
+            for line in entry.lines.iter().filter(|_| entry.source_type == manual::SOURCE_TYPE) {
+                opening::settle(connection, &mut books, line.account_id).await?;
+            }
             books.publish(connection).await?;
         }
     }
     entries::get(connection, origin.organization, key).await
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Undone {
-    pub import_id: Uuid,
-    /// Movements taken out of the books.
-    pub voided: usize,
-    /// Movements that stay, because another import vouches for them.
-    pub kept: usize,
-}
-
-/// An import is undone together with its reprocessings.
-pub async fn undo(connection: &mut PgConnection, connectors: &Registry, origin: &Origin, id: Uuid) -> Result<Undone> {
-    db::go_bulk(connection).await?;
-    let mut books = Books::lock(connection, origin).await?;
-    let import = Import::get(&mut *connection, id).await?;
-    let feed = import.feed(&mut *connection).await?;
-    feed.lock_account(connection).await?;
-    let undone = mark_undone(connection, origin, id).await?;
-    lessons::unlearn(connection, connectors, &feed, &undone).await?;
-    let vouched = sqlx::query_as(
-        "select id, import_id <> all ($1) and (select undone_at is null from imports where id = m.import_id) or exists (
-                    select from source_rows r where movement_id = m.id and status in ('duplicate', 'review')
-                    and (select undone_at is null from imports where id = r.import_id))
-         from (select distinct movement_id from source_rows where import_id = any ($1) and status <> 'corrected') own,
-              lateral (select id, import_id from movements where id = movement_id and voided_at is null offset 0) m",
-    );
-    let vouched: Vec<(Uuid, bool)> = vouched.bind(&undone).fetch_all(&mut *connection).await?;
-    let alone: Vec<Uuid> = vouched.iter().filter(|(_, has_other)| !has_other).map(|(id, _)| *id).collect();
-    // Its stated balances said how far the account's data reach.
-    books.touch(import.last_day);
-    let far_sides = transfers::far_sides(connection, &alone).await?;
-    let (mut voided, mut freed) = (0, Vec::<Uuid>::new());
-    for ids in alone.chunks(BATCH_ROWS) {
-        voided += void_movements(connection, &mut books, ids, "its import was undone").await?;
-        let waiting = sqlx::query_scalar::<_, Uuid>(
-            "with forgotten as (delete from source_ids where movement_id = any ($1))
-             select id from reviews where candidate_id = any ($1) and answer is null",
-        );
-        freed.extend(waiting.bind(ids).fetch_all(&mut *connection).await?);
-        std::mem::take(&mut books.events).publish(connection, feed.cause(origin)).await?;
-    }
-    transfers::pair_again(connection, &mut books, &far_sides).await?;
-    opening::settle(connection, &mut books.journal, &feed, &mut books.events).await?;
-    books.publish_as(connection, feed.cause(origin)).await?;
-    // These rows waited only because they might be a movement that is now gone.
-    let live = sqlx::query_scalar("select id from movements where id = any ($1) and voided_at is null order by id");
-    for review in live.bind(freed).fetch_all(&mut *connection).await? {
-        review::answer(connection, connectors, origin, review, Answer::Different).await?;
-    }
-    inheritance::recount(connection, feed.organization_id, feed.account_id).await?;
-    Ok(Undone { import_id: id, voided, kept: vouched.len() - alone.len() })
-}
-
-/// Answers the import and those that it is linked to by reprocessing.
-async fn mark_undone(connection: &mut PgConnection, origin: &Origin, id: Uuid) -> Result<Vec<Uuid>> {
-    let linked = sqlx::query_scalar(
-        "with recursive linked (id, reprocesses) as (
-            select id, reprocesses from imports where id = $1
-            union select i.id, i.reprocesses from imports i join linked l on i.id = l.reprocesses or i.reprocesses = l.id)
-         select id from linked",
-    );
-    let linked: Vec<Uuid> = linked.bind(id).fetch_all(&mut *connection).await?;
-    for &id in &linked {
-        let state = imports::view(&mut *connection, Some(origin.organization), id).await?.state;
-        ensure!(state != ImportState::Undone, conflict("ALREADY_UNDONE", format!("import {id} is undone already")));
-        ensure!(state != ImportState::Running, conflict("IMPORT_RUNNING", format!("import {id} is still running")));
-    }
-    sqlx::query(
-        "with undone as (
-            update imports set undone_at = now(), undone_by = $2, opening = null, opening_day = null where id = any ($1) returning *)
-         delete from stated_balances where account_id = (select account_id from undone limit 1) and import_id = any ($1)",
-    )
-    .bind(&linked)
-    .bind(&origin.user)
-    .execute(connection)
-    .await?;
-    Ok(linked)
 }

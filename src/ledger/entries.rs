@@ -60,7 +60,7 @@ pub struct Entry {
     pub description: String,
     pub counterparty: Option<String>,
     pub status: Status,
-    /// The connector that brought it, or `manual`, `opening_balance`, `reclassification` or `reversal`.
+    /// The connector that brought it, or `manual`, `opening_balance`, `reclassification`, `clearing` or `reversal`.
     pub source_type: String,
     /// The movement that it books, or the entry that it reverses.
     pub source_ref: Option<Uuid>,

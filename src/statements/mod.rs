@@ -35,7 +35,7 @@ pub use settings::{
 use source::Source;
 pub use source::text;
 pub use statement::{Movement, Reading, Row, StatedBalance, Statement};
-pub use table::Sample;
+pub use table::{DateHeading, Sample};
 
 use crate::money::Currency;
 

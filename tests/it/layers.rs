@@ -24,6 +24,7 @@ const LAYERS: &[&str] = &[
     "declarations",
     "page",
     "problem",
+    "matching",
     "statements",
     "money",
 ];

@@ -1,6 +1,6 @@
 use super::prelude::*;
 use crate::{
-    feeds::voiding,
+    feeds::{own_entries, voiding},
     ledger::{
         entries::{self, Entry, EntryFilter},
         manual::{self, EntryRequest, SimpleEntry},
@@ -34,6 +34,7 @@ async fn get_entry(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult<Json<Entry
 async fn create_entry(caller: Member, JsonBody(request, write): JsonBody<EntryRequest>) -> ApiResult {
     let (origin, mut tx) = write.begin_in_organization(&caller).await?;
     let entry = manual::create(&mut tx, &origin, request).await?;
+    own_entries::take_in(&mut tx, &origin, &entry).await?;
     tx.reply(StatusCode::CREATED, entry).await
 }
 
@@ -48,6 +49,7 @@ async fn create_simple_entry(caller: Member, JsonBody(simple, write): JsonBody<S
 async fn post_draft(caller: Member, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
     let (origin, mut tx) = write.begin_in_organization(&caller).await?;
     let entry = manual::post_draft(&mut tx, &origin, id).await?;
+    own_entries::take_in(&mut tx, &origin, &entry).await?;
     tx.reply(StatusCode::OK, entry).await
 }
 

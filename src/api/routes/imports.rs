@@ -4,7 +4,7 @@ use crate::feeds::{
     reconciliation::{self, Gap},
     results::{self, ProcessorResult, SourceRow},
     submit::{self, Submitted},
-    voiding::{self, Undone},
+    undo::{self, Undone},
 };
 
 pub fn routes() -> Routes {
@@ -94,6 +94,6 @@ async fn reprocess_import(caller: Member, Path(id): Path<Uuid>, JsonBody(_, writ
 async fn undo_import(caller: Member, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
     let origin = caller.origin_in(imports::view(caller.pool(), caller.scope, id).await?.organization_id);
     let mut tx = write.begin(&caller).await?;
-    let undone = voiding::undo(&mut tx, &caller.api.project.connectors, &origin, id).await?;
+    let undone = undo::undo(&mut tx, &caller.api.project.connectors, &origin, id).await?;
     tx.reply(StatusCode::OK, undone).await
 }

@@ -3,7 +3,8 @@ use crate::feeds::{
     imports::{self, ImportState, ImportView},
     reconciliation,
     results::{self, SourceRow},
-    submit, voiding,
+    submit,
+    undo::{self, Undone},
 };
 
 pub fn routes() -> Routes {
@@ -149,8 +150,8 @@ async fn origin(v: &Visit, id: Uuid) -> ApiResult<crate::queue::Origin> {
 
 async fn undo(v: Visit, _: Member, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
     let origin = origin(&v, id).await?;
-    let voiding::Undone { voided, kept, .. } =
-        v.change(async |tx| voiding::undo(tx, &v.caller.api.project.connectors, &origin, id).await).await?;
+    let Undone { voided, kept, .. } =
+        v.change(async |tx| undo::undo(tx, &v.caller.api.project.connectors, &origin, id).await).await?;
     v.back(say!(
         v,
         "Voided: {voided}. Kept, since another import has them too: {kept}.",

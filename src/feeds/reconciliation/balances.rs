@@ -37,10 +37,22 @@ pub async fn stated(connection: &mut PgConnection, account: &Account) -> Result<
     Ok(query.bind(account.id).fetch_all(connection).await?)
 }
 
-/// What the books add to the account on each posting day, oldest first.
+/// What the books add to the account on each posting day, oldest first. A movement that a file dated by its purchase
+/// counts on the day that a statement with balances gives it.
 pub async fn ours_by_day(connection: &mut PgConnection, account: &Account) -> Result<Vec<(NaiveDate, Decimal)>> {
     let query = sqlx::query_as(
-        "select date, posted from account_days where organization_id = $1 and account_id = $2 order by date",
+        "with moved as (
+            select distinct on (same_as) coalesce(w.post_date, w.date) as posted, booked, m.amount
+            from movements w, lateral (
+                select coalesce(post_date, date) as booked, amount from movements
+                where id = w.same_as and balance is null and entry_id is not null and voided_at is null and not dismissed offset 0) m
+            where w.account_id = $2 and same_as is not null and balance is not null and not in_review and voided_at is null
+              and coalesce(w.post_date, w.date) <> booked
+            order by same_as, w.id)
+         select date, sum(change) from (
+            select date, posted as change from account_days where organization_id = $1 and account_id = $2
+            union all select posted, amount from moved union all select booked, -amount from moved) days
+         group by date order by date",
     );
     Ok(query.bind(account.organization).bind(account.id).fetch_all(connection).await?)
 }

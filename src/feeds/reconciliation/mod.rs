@@ -45,6 +45,8 @@ pub struct Reconciliation {
     pub reconciled_through: Option<NaiveDate>,
     /// The first day on which the two part.
     pub parts_on: Option<NaiveDate>,
+    /// Files that are dated by purchase leave open which movements came before the oldest statement.
+    pub opening_is_estimate: bool,
     pub gaps: Vec<Gap>,
     pub balances: Vec<Comparison>,
 }
@@ -122,7 +124,19 @@ async fn reconcile(
     let (coverage, balances) = account.compare(&mut tx).await?;
     let gaps = account.gaps(&mut tx, &coverage, &balances, None, &[]).await?;
     let (reconciled_through, parts_on) = balances::agreement(&balances);
-    Ok(Reconciliation { account: account.name, account_id: id, currency, reconciled_through, parts_on, gaps, balances })
+    let estimated =
+        sqlx::query_scalar("select exists (select from opening_balances where account_id = $1 and is_estimate)");
+    let opening_is_estimate = estimated.bind(id).fetch_one(&mut *tx).await?;
+    Ok(Reconciliation {
+        account: account.name,
+        account_id: id,
+        currency,
+        reconciled_through,
+        parts_on,
+        opening_is_estimate,
+        gaps,
+        balances,
+    })
 }
 
 /// The gaps that these imports make or border. The caller has checked who may see them.
@@ -135,6 +149,15 @@ pub async fn of_imports(pool: &PgPool, imports: &[Uuid]) -> Result<Vec<Gap>> {
     }
     gaps.retain(|gap| gap.cause != GapCause::OtherDay);
     Ok(gaps)
+}
+
+/// The names of these imports' accounts whose opening balance is an estimate.
+pub async fn estimated_openings(pool: &PgPool, imports: &[Uuid]) -> Result<Vec<String>> {
+    let names = sqlx::query_scalar(
+        "select name from accounts a join opening_balances o on o.account_id = a.id
+         where is_estimate and a.id in (select account_id from imports where id = any ($1) and first_day <= o.date + 180) order by name",
+    );
+    Ok(names.bind(imports).fetch_all(pool).await?)
 }
 
 /// For each of these files, the missing periods that it would border once they are all imported.

@@ -53,7 +53,7 @@ pub async fn load(
         select e.id, post_date as date, amount, description, false as is_instalment, e.id as entry_id, number as entry_number,
                'own_entry' as kind, '{}'::uuid[] as imports
         from unnest($3::date[], $4::date[]) as days (first, last)
-        cross join lateral (select * from journal_entries where organization_id = $1 and source_type = 'manual'
+        cross join lateral (select * from journal_entries where organization_id = $1 and source_type = 'manual' and source_ref is null
                             and post_date between first and last offset 0) e
         cross join lateral (select sum(amount) filter (where account_id = $2) as amount from journal_lines
                             where (organization_id, entry_number) = ($1, e.number)) line

@@ -7,9 +7,12 @@ use rust_decimal::Decimal;
 use sqlx::FromRow;
 use uuid::Uuid;
 
-use crate::feeds::{
-    identity::normalized,
-    matching::{reworded::near, wording::Wording},
+use crate::{
+    feeds::days,
+    matching::{
+        NEAR_DAYS,
+        wording::{Wording, normalized},
+    },
 };
 
 const MOVES_MONEY: &str = "transf transferencia trf tef traspaso transfer ted pix";
@@ -120,7 +123,7 @@ pub fn pair(new: &[Side], others: &[Side], refused: &HashSet<(Uuid, Uuid)>) -> V
     }
     let mut options = Vec::new();
     for own in new.iter().map(Read::of) {
-        let (first, last) = near(own.side.date).into_inner();
+        let (first, last) = days::around(own.side.date, NEAR_DAYS).into_inner();
         let nearby = by_amount.get(&own.side.amount).into_iter().flat_map(|sides| {
             let from_its_day = sides.range((own.side.date, Uuid::nil())..=(last, Uuid::max())).take(MAX_COMPARISONS);
             from_its_day

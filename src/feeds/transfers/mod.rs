@@ -15,9 +15,11 @@ use super::{
     booking::Unposted,
     books::Books,
     categories::{Booked, CategorySource, Choice},
-    matching::reworded::near_days,
+    days,
 };
-use crate::{access::OrganizationId, db::OrderedIds, ledger::accounts::AccountName, problem::conflict};
+use crate::{
+    access::OrganizationId, db::OrderedIds, ledger::accounts::AccountName, matching::NEAR_DAYS, problem::conflict,
+};
 
 pub const TRANSIT_ACCOUNT: &str = "assets:transfers";
 
@@ -43,7 +45,7 @@ pub(super) async fn seek_pairs(
     if accounts.is_empty() {
         return Ok(());
     }
-    let near_days = near_days(movements.iter().map(|movement| movement.date));
+    let near_days = days::near(movements.iter().map(|movement| movement.date), NEAR_DAYS);
     let opposite = sqlx::query_scalar(
         "select id from movements where account_id = any ($1) and date = any ($2) and voided_at is null and currency = $3
            and (amount in (select -unnest($4::numeric[]))) is true",

@@ -21,7 +21,6 @@ mod vocabulary;
 
 use std::collections::HashSet;
 
-pub use self::sample::Sample;
 use self::{
     body::Part,
     calendar::Calendar,
@@ -30,6 +29,7 @@ use self::{
     rows::{Plan, Rows},
     signs::Signs,
 };
+pub use self::{sample::Sample, vocabulary::DateHeading};
 use super::{
     Column, Conventions, DecimalMark, Format, Layout, Options, Profile, Refusal, Role, Statement, account,
     grid::Grid,

@@ -98,6 +98,25 @@ pub fn role_of(name: &str, kind: AccountKind) -> Option<(Role, usize)> {
     money_role(&name, kind).or_else(|| text_role(&name))
 }
 
+/// What the name of a table's date column says of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateHeading {
+    Posting,
+    Purchase,
+    Neither,
+}
+
+impl DateHeading {
+    pub fn of(name: &str) -> Self {
+        let name = words::fold(name);
+        match (POST_DATE.occur_in(&name), TRANSACTION.occur_in(&name)) {
+            (true, _) => Self::Posting,
+            (_, true) => Self::Purchase,
+            _ => Self::Neither,
+        }
+    }
+}
+
 fn money_role(name: &str, kind: AccountKind) -> Option<(Role, usize)> {
     let says = |words: Words| words.occur_in(name);
     if Words("descripcion|description|detalle|glosa").begin(name) {

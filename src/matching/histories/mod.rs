@@ -1,0 +1,151 @@
+//! Invented histories, imported as a bank's downloads and held against the truth.
+//!
+//! `HISTORIES=2000 cargo test --lib histories -- --nocapture` tries more of them, and prints the figures.
+
+mod bank;
+mod books;
+
+use bank::*;
+use books::Books;
+use fastrand::Rng;
+
+use super::audit;
+
+#[derive(Clone, Copy, Default)]
+struct Mix {
+    formats: &'static [Format],
+    /// The most days from a purchase to its posting.
+    lag: i64,
+    in_mid_day: bool,
+    consecutive: bool,
+    api: bool,
+    answered_late: bool,
+    /// Instalments, entries by hand, and rows that a download still shows as pending.
+    lived_in: bool,
+}
+
+fn mixes() -> Vec<(&'static str, Mix)> {
+    const NUMBERED: &[Format] = &[Format { reference: true, ..PROVEN }, Format { reference: true, ..BOUGHT }];
+    let mix = |formats: &'static [Format], lag| Mix { formats, lag, ..Mix::default() };
+    let cut = |formats, lag| Mix { in_mid_day: true, ..mix(formats, lag) };
+    vec![
+        ("one layout", cut(&[PROVEN], 0)),
+        ("no balances", cut(&[PLAIN], 0)),
+        ("some balances", cut(&[PLAIN, PROVEN], 0)),
+        ("two wordings", mix(&[PLAIN, MISNAMED], 0)),
+        ("answered late", Mix { answered_late: true, ..cut(&[PLAIN, PROVEN], 0) }),
+        ("an API", Mix { api: true, ..mix(&[PROVEN], 0) }),
+        ("lived in", Mix { lived_in: true, ..mix(&[PROVEN], 0) }),
+        ("card cycles", Mix { consecutive: true, ..mix(&[CARD], 3) }),
+        ("card overlaps", mix(&[CARD], 3)),
+        ("card, answered late", Mix { answered_late: true, ..mix(&[CARD], 3) }),
+        ("card, lived in", Mix { lived_in: true, consecutive: true, ..mix(&[CARD], 3) }),
+        ("both dates", Mix { consecutive: true, ..mix(&[Format { balance: true, ..BOTH }], 3) }),
+        ("lag 2", mix(&[PROVEN, BOUGHT], 2)),
+        ("lag 4", mix(&[PROVEN, BOUGHT], 4)),
+        ("lag 4, references", mix(NUMBERED, 4)),
+        ("lag 4, no balances", mix(&[PLAIN, BOUGHT], 4)),
+        ("lag 4, lived in", Mix { lived_in: true, ..mix(&[PROVEN, BOUGHT], 4) }),
+        ("lag 5, three layouts", mix(&[BOTH, BOUGHT, PROVEN], 5)),
+        ("lag 6, an API", Mix { api: true, ..mix(&[PROVEN], 6) }),
+        ("lag 10", mix(&[PROVEN, BOUGHT], 10)),
+        ("lag 10, stated", mix(&[PROVEN, BOTH], 10)),
+    ]
+}
+
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("HISTORIES").map_or(40, |count| count.parse().unwrap())
+}
+
+/// Answers how many rows were imported.
+fn live(random: &mut Rng, mix: Mix, history: &[Movement], books: &mut Books<'_>) -> usize {
+    let spans = spans(random, history, mix.in_mid_day, mix.consecutive);
+    let (synced, second_sync) = (random.usize(5..history.len()), random.usize(1..spans.len()));
+    let (first_sync, mut rows) = (random.usize(..second_sync), 0);
+    for (nth, span) in spans.into_iter().enumerate() {
+        let format = mix.formats[random.usize(..mix.formats.len())];
+        let mut steps = vec![(Some(format), span.clone())];
+        if mix.lived_in {
+            // The same download a little earlier, while its last day was pending and so no row yet.
+            let confirmed = span.clone().find(|&at| history[at].posted == history[span.end - 1].posted).unwrap();
+            steps.splice(
+                ..0,
+                Some((Some(format), span.start..confirmed)).filter(|_| confirmed > span.start && random.bool()),
+            );
+            let by_hand = random.usize(span.clone());
+            steps.insert(
+                random.usize(..=steps.len()),
+                (Some(BY_HAND), by_hand..by_hand + usize::from(nth < 2 && history[by_hand].instalment.is_none())),
+            );
+        }
+        steps.extend(
+            [(first_sync, 0..synced), (second_sync, synced..history.len())]
+                .into_iter()
+                .filter(|it| mix.api && it.0 == nth)
+                .map(|it| (None, it.1)),
+        );
+        for (format, span) in steps.into_iter().filter(|(_, span)| !span.is_empty()) {
+            rows += span.len();
+            match format {
+                Some(format) => books.import(format, span),
+                None => books.sync(BOTH, span, random),
+            }
+            if !mix.answered_late {
+                books.answer();
+            }
+        }
+    }
+    books.answer();
+    rows
+}
+
+#[test]
+fn no_row_is_lost_or_doubled_and_few_are_asked_about() {
+    let (mut wrong, mut asked) = (Vec::new(), [(0, 0); 2]);
+    for (name, mix) in mixes() {
+        let (mut rows, mut reviews, mut openings, mut unflagged) = (0, 0, 0, 0);
+        for seed in seeds() {
+            let random = &mut Rng::with_seed(seed);
+            let history = history(random, mix.lag, mix.lived_in);
+            let mut books = Books::of(&history);
+            rows += live(random, mix, &history, &mut books);
+            reviews += books.reviews;
+            wrong.extend((!books.surplus().is_empty()).then_some((name, seed)));
+            let opening = books.opening().filter(|opening| opening.amount != OPENING.into());
+            openings += usize::from(opening.is_some());
+            unflagged += usize::from(opening.is_some_and(|opening| !opening.is_estimate));
+        }
+        println!(
+            "{name:22} {:5.1} reviews in 1,000 rows; {openings} wrong openings, {unflagged} of them not called estimates",
+            1000.0 * reviews as f64 / rows as f64
+        );
+        let (all_reviews, all_rows) = &mut asked[usize::from(mix.lag > 0)];
+        (*all_reviews, *all_rows) = (*all_reviews + reviews, *all_rows + rows);
+        let may_be_undecidable =
+            mix.formats.contains(&PROVEN) && mix.formats.len() > 1 || mix.formats.iter().any(|it| it.reference);
+        assert!(
+            openings as u64 <= if may_be_undecidable { seeds().end / 6 } else { seeds().end / 500 },
+            "{name}: {openings}"
+        );
+    }
+    assert_eq!(wrong, []);
+    let [plain, lagged] = asked.map(|(reviews, rows)| 1000 * reviews / rows);
+    assert!(plain < 15 && lagged < 60, "{plain} and {lagged} reviews in 1,000 rows");
+}
+
+#[test]
+fn right_books_pass_the_audit_and_after_an_undo_it_asks_all_that_is_needed() {
+    let (mut alarms, mut wrong) = (Vec::new(), Vec::new());
+    for (name, mix) in mixes().into_iter().filter(|(_, mix)| !mix.api && !mix.answered_late) {
+        for seed in seeds() {
+            let random = &mut Rng::with_seed(seed);
+            let history = history(random, mix.lag, mix.lived_in);
+            let mut books = Books::of(&history);
+            books.tells_fares_apart = true;
+            live(random, mix, &history, &mut books);
+            alarms.extend((!audit::differences(&books.stored()).is_empty()).then_some((name, seed)));
+            wrong.extend((!books.undo(random.usize(..4)).is_empty()).then_some((name, seed)));
+        }
+    }
+    assert_eq!((alarms, wrong), (vec![], vec![]));
+}
