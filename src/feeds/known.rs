@@ -75,7 +75,7 @@ struct Wording {
 struct Name {
     feed_id: i64,
     retired: bool,
-    import_id: Uuid,
+    connector: String,
     movement_id: Uuid,
     #[sqlx(flatten)]
     said: Said,
@@ -119,7 +119,8 @@ pub async fn load(connection: &mut PgConnection, account: Uuid, days: &[NaiveDat
     }
     wordings.sort_unstable_by_key(|one| (one.import_id, one.source_position, one.id));
     let names = sqlx::query_as(concat!(
-        "select s.feed_id, retired, s.import_id, movement_id, s.date, s.post_date, s.amount, s.source_id, null::numeric as balance,
+        "select s.feed_id, retired, (select connector from feeds where id = s.feed_id), movement_id,
+                s.date, s.post_date, s.amount, s.source_id, null::numeric as balance,
                 description, counterparty, reference, null::int as instalment
          from (",
         wordings_near!("id, description, counterparty, reference"),
@@ -130,8 +131,7 @@ pub async fn load(connection: &mut PgConnection, account: Uuid, days: &[NaiveDat
          order by s.source_id"
     ));
     let names: Vec<Name> = names.bind(account).bind(days).fetch(&mut *connection).try_collect().await?;
-    let mut ids: Vec<Uuid> =
-        wordings.iter().map(|one| one.import_id).chain(names.iter().map(|one| one.import_id)).collect();
+    let mut ids: Vec<Uuid> = wordings.iter().map(|one| one.import_id).collect();
     ids.sort_unstable();
     ids.dedup();
     let imports = imports(connection, account, &ids, days[0], days[days.len() - 1]).await?;
@@ -183,7 +183,7 @@ impl Loaded {
         }
         for name in &names {
             if loaded.index_of(name.origin()).is_none() {
-                let layout = loaded.imports[&name.import_id].layout();
+                let layout = layouts::of_named(&name.connector);
                 loaded.add(name.origin(), Source { layout, names_movements: true, overlaps: Vec::new() });
             }
         }

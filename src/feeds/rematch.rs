@@ -15,7 +15,7 @@ use super::{
     Feed,
     books::Books,
     imports::Import,
-    known, opening, own_entries,
+    known, layouts, opening, own_entries,
     plan::{Plan, confirmed, deciding_id},
     rereading,
     review::{
@@ -144,7 +144,7 @@ struct Placed {
 struct Name {
     feed_id: i64,
     retired: bool,
-    import_id: Uuid,
+    connector: String,
     #[sqlx(flatten)]
     said: Said,
     #[sqlx(flatten)]
@@ -184,9 +184,9 @@ impl Audit {
         undone: Option<(Uuid, HashSet<Decimal>)>,
     ) -> Result<Self> {
         let names = sqlx::query_as(standings!(
-            "s.feed_id, retired, s.import_id, s.date, s.post_date, s.amount, s.source_id, null::numeric as balance, description,
+            "s.feed_id, retired, connector, s.date, s.post_date, s.amount, s.source_id, null::numeric as balance, description,
              counterparty, reference, null::int as instalment",
-            "(select s.* from feeds f join source_ids s on (feed_id, s.account_id) = (f.id, $1)
+            "(select s.*, connector from feeds f join source_ids s on (feed_id, s.account_id) = (f.id, $1)
               where f.organization_id = (select organization_id from accounts where id = $1) and digest is not null
                 and post_date between $2 and $3 order by feed_id, retired desc, source_id) s"
         ));
@@ -199,16 +199,11 @@ impl Audit {
         let by_hand: Vec<Uuid> =
             by_hand.bind(account).bind(days.start()).bind(days.end()).fetch_all(&mut *connection).await?;
 
-        let (mut audit, mut apis) = (Self::default(), Vec::new());
+        let mut audit = Self::default();
         for known in known::imports(connection, account, &by_hand, *days.start(), *days.end()).await? {
             audit.read(connection, connectors, known.id, known.layout()).await?;
         }
-        for of_feed in names.chunk_by(|a, b| (a.feed_id, a.retired) == (b.feed_id, b.retired)) {
-            let first =
-                known::imports(connection, account, &[of_feed[0].import_id], *days.end(), NaiveDate::default()).await?;
-            apis.extend(first.iter().find(|it| it.id == of_feed[0].import_id).map(|it| (it.layout(), of_feed.len())));
-        }
-        Ok(spawn_blocking(move || audit.compare(apis, &names, undone)).await?)
+        Ok(spawn_blocking(move || audit.compare(&names, undone)).await?)
     }
 
     async fn read(
@@ -236,16 +231,11 @@ impl Audit {
         Ok(())
     }
 
-    /// The APIs' rows go first, so that every difference is of a file's row. `apis` has how many of `names` each has.
-    fn compare(
-        mut self,
-        apis: Vec<(Layout, usize)>,
-        mut names: &[Name],
-        undone: Option<(Uuid, HashSet<Decimal>)>,
-    ) -> Self {
+    /// The APIs' rows go first, so that every difference is of a file's row.
+    fn compare(mut self, names: &[Name], undone: Option<(Uuid, HashSet<Decimal>)>) -> Self {
         let (mut sources, mut firsts) = (Vec::new(), HashMap::new());
-        for (layout, count) in apis {
-            let own = names.split_off(..count).unwrap_or_default();
+        for own in names.chunk_by(|a, b| (a.feed_id, a.retired) == (b.feed_id, b.retired)) {
+            let layout = layouts::of_named(&own[0].connector);
             let (rows, booked) = own.iter().map(|name| (name.said.row(), name.standing.booked())).unzip();
             sources.push(Stored { layout, names_movements: true, repeats: None, rows, booked });
         }

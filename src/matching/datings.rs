@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use rust_decimal::Decimal;
 
 use super::{
-    Dates, Likeness, Match, Outcome, Row, Scene,
+    Dates, Likeness, Match, Outcome, Row, Scene, Settled,
     evidence::{Evidence, Pair},
     explanation::Dating,
+    stretch::Line,
 };
 
 /// Further layouts are taken at their word.
@@ -15,56 +17,72 @@ const MAX_LAYOUTS_IN_DOUBT: usize = 4;
 /// A reading is dropped if it must call this many more witnesses a coincidence than another reading does.
 const COINCIDENCES_PAST_CHANCE: usize = 3;
 
-/// Each layout is read as dated by posting and by purchase, unless it states which.
+/// A layout, by its name. The arrival's is `None`.
+type Name<'a> = Option<&'a str>;
+
+/// Each layout is read as dated by posting and by purchase, unless it states or shows which.
 pub fn plausible(scene: &Scene<'_, '_>) -> Vec<Dating> {
-    let is_posted = |dates: Dates| matches!(dates, Dates::Stated | Dates::Posting);
     let own = scene.own.layout.dates;
     if scene.evidence.iter().all(|evidence| evidence.is_one_layout) {
-        return vec![Dating { own: is_posted(own), others: vec![is_posted(own); scene.evidence.len()] }];
+        let is_posted = matches!(own, Dates::Stated | Dates::Posting);
+        return vec![Dating { own: is_posted, others: vec![is_posted; scene.evidence.len()] }];
     }
-    // The arrival's layout is `None`.
-    let name = |evidence: &Evidence<'_, '_>| (!evidence.is_one_layout).then(|| evidence.other.layout.name.clone());
-    let is_in_doubt = |dates, is_dated_earlier| match dates {
-        Dates::Stated => false,
-        Dates::Posting => is_dated_earlier,
-        _ => true,
-    };
-    let mut in_doubt = Vec::new();
-    for evidence in &scene.evidence {
-        let precedes = |one_first: bool| {
-            let mut lines = evidence.landmarks().map(|pair| evidence.lines(pair)).filter(|(a, b)| a.day != b.day);
-            lines.by_ref().filter(|(a, b)| (a.day < b.day) == one_first).nth(1).is_some()
-        };
-        for (layout, dates, one_first) in [(None, own, true), (name(evidence), evidence.other.layout.dates, false)] {
-            if !in_doubt.contains(&layout) && is_in_doubt(dates, precedes(one_first)) {
-                in_doubt.push(layout);
-            }
-        }
-    }
-    in_doubt.truncate(MAX_LAYOUTS_IN_DOUBT);
+    let mut layouts: IndexMap<Name<'_>, Dates> = IndexMap::from([(None, own)]);
+    layouts.extend(scene.evidence.iter().filter(|it| !it.is_one_layout).map(|it| (name(it), it.other.layout.dates)));
+    let in_doubt = layouts.into_iter().filter(|&(layout, dates)| is_in_doubt(scene, layout, dates));
+    let in_doubt: Vec<Name<'_>> = in_doubt.map(|(layout, _)| layout).take(MAX_LAYOUTS_IN_DOUBT).collect();
     let dating = |choices: usize| {
-        let read = |layout: Option<String>, dates: Dates| match in_doubt.iter().position(|it| *it == layout) {
+        let is_posted = |layout: Name<'_>, dates: Dates| match in_doubt.iter().position(|it| *it == layout) {
             Some(bit) => choices >> bit & 1 == 0,
             None => dates != Dates::Purchase,
         };
-        let others = scene.evidence.iter().map(|evidence| read(name(evidence), evidence.other.layout.dates)).collect();
-        Dating { own: read(None, own), others }
+        let others = scene.evidence.iter().map(|evidence| is_posted(name(evidence), evidence.other.layout.dates));
+        Dating { own: is_posted(None, own), others: others.collect() }
     };
-    let mut all: Vec<(Dating, usize)> =
-        (0..1 << in_doubt.len()).map(dating).map(|it| (it.clone(), coincidences(scene, &it))).collect();
-    let is_backward = |dating: &Dating| {
-        let mut others =
-            scene.evidence.iter().zip(&dating.others).map(|(it, &is_posted)| (it.other.layout.dates, is_posted));
-        let against = |dates, is_posted| own == dates && dating.own == is_posted;
-        others.any(|other| {
-            other == (Dates::Purchase, true) && against(Dates::Unnamed, false)
-                || other == (Dates::Unnamed, false) && against(Dates::Purchase, true)
-        })
+    let cost = |dating: &Dating| {
+        coincidences(scene, dating) + COINCIDENCES_PAST_CHANCE * usize::from(is_against_the_headings(scene, dating))
     };
-    all.iter_mut().filter(|(dating, _)| is_backward(dating)).for_each(|(_, count)| *count += COINCIDENCES_PAST_CHANCE);
-    let fewest = all.iter().map(|(_, count)| *count).min().unwrap_or(0);
-    all.retain(|(_, count)| *count < fewest + COINCIDENCES_PAST_CHANCE);
-    all.into_iter().map(|(dating, _)| dating).collect()
+    let all: Vec<(usize, Dating)> =
+        (0..1 << in_doubt.len()).map(dating).map(|dating| (cost(&dating), dating)).collect();
+    let least = all.iter().map(|(cost, _)| *cost).min().unwrap_or(0);
+    all.into_iter().filter(|(cost, _)| *cost < least + COINCIDENCES_PAST_CHANCE).map(|(_, dating)| dating).collect()
+}
+
+fn name<'a>(evidence: &Evidence<'_, 'a>) -> Name<'a> {
+    (!evidence.is_one_layout).then_some(&evidence.other.layout.name)
+}
+
+/// Whether a layout's one date may be the purchase date.
+fn is_in_doubt(scene: &Scene<'_, '_>, layout: Name<'_>, dates: Dates) -> bool {
+    let beside_others =
+        || scene.evidence.iter().filter(|it| !it.is_one_layout && (layout.is_none() || name(it) == layout));
+    let is_earlier =
+        |(own, known): (&Line<'_>, &Line<'_>)| own.day != known.day && (own.day < known.day) == layout.is_none();
+    let earlier =
+        beside_others().flat_map(|it| it.landmarks().map(|pair| it.lines(pair))).filter(|&lines| is_earlier(lines));
+    match (dates, earlier.take(2).count()) {
+        (Dates::Stated, _) => false,
+        (Dates::Posting, earlier) => earlier > 1,
+        (Dates::Unnamed, 0) => !beside_others().any(agree_on_their_days),
+        _ => true,
+    }
+}
+
+/// Whether two stretches share a witness on one day, and have as many rows on the days between their edges.
+fn agree_on_their_days(evidence: &Evidence<'_, '_>) -> bool {
+    let (first, last) = evidence.common_days().into_inner();
+    first < last
+        && evidence.one.on(first + 1..=last - 1).len() == evidence.other.on(first + 1..=last - 1).len()
+        && evidence.landmarks().map(|pair| evidence.lines(pair)).any(|(a, b)| a.day == b.day)
+}
+
+/// Whether it takes an unnamed date for the purchase's, beside one that is named so and taken for the posting's.
+fn is_against_the_headings(scene: &Scene<'_, '_>, dating: &Dating) -> bool {
+    let own = (scene.own.layout.dates, dating.own);
+    let backward = [(Dates::Unnamed, false), (Dates::Purchase, true)];
+    let mut others =
+        scene.evidence.iter().zip(&dating.others).map(|(it, &is_posted)| (it.other.layout.dates, is_posted));
+    others.any(|other| [own, other] == backward || [other, own] == backward)
 }
 
 fn coincidences(scene: &Scene<'_, '_>, dating: &Dating) -> usize {
@@ -112,6 +130,6 @@ pub fn agreed(mut outcomes: Vec<Outcome>, rows: &[Row<'_>]) -> Outcome {
     for settled in outcomes.iter().flat_map(|outcome| &outcome.settled) {
         *votes.entry((settled.open, settled.same_as.is_some())).or_default() += 1;
     }
-    let is_agreed = |it: &&super::Settled| votes[&(it.open, it.same_as.is_some())] >= outcomes.len();
+    let is_agreed = |it: &&Settled| votes[&(it.open, it.same_as.is_some())] >= outcomes.len();
     Outcome { matches, settled: outcomes[0].settled.iter().filter(is_agreed).copied().collect() }
 }

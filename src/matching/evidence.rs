@@ -1,12 +1,15 @@
 //! What the rows of two stretches say of one another, whatever their dates mean.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::RangeInclusive,
+};
 
 use rust_decimal::Decimal;
 
 use super::{
     Likeness, MAX_LAG_DAYS,
-    stretch::{Line, Stretch},
+    stretch::{Day, Line, Stretch},
 };
 
 /// So many witnesses are not all purchases that were made twice, and posted to either side of an edge.
@@ -77,6 +80,11 @@ impl<'s, 'a> Evidence<'s, 'a> {
         (&self.one.lines[a], &self.other.lines[b])
     }
 
+    /// From the later first day to the earlier last one.
+    pub fn common_days(&self) -> RangeInclusive<Day> {
+        self.one.first_day().max(self.other.first_day())..=self.one.last_day().min(self.other.last_day())
+    }
+
     /// The pairs that are proven, and the witnesses.
     pub fn landmarks(&self) -> impl Iterator<Item = Pair> {
         self.proven.iter().map(|(pair, _)| *pair).chain(self.witnesses.iter().copied())
@@ -122,7 +130,7 @@ impl<'s, 'a> Evidence<'s, 'a> {
         let by_reference = self.sharing(|line| {
             line.row.reference.into_iter().chain(line.row.id.filter(|&id| Some(id) != line.row.reference))
         });
-        let by_balance = self.sharing(|line| line.row.balance.into_iter());
+        let by_balance = self.sharing(|line| line.row.balance.map(|balance| (balance, line.row.amount)).into_iter());
 
         // Some banks number each download anew, and two layouts may show unrelated numbers.
         let witnesses = || self.witnesses.iter().map(|&pair| self.lines(pair));
@@ -149,13 +157,13 @@ impl<'s, 'a> Evidence<'s, 'a> {
         }
     }
 
-    /// The pairs with one amount and a key that no other near row of that amount has.
+    /// The pairs with one amount and a key that no other near row has.
     fn sharing<K: Eq + std::hash::Hash, I: Iterator<Item = K>>(&self, keys: impl Fn(&Line<'a>) -> I) -> Vec<Pair> {
         let index = |stretch: &Stretch<'a>, beside: &Stretch<'a>| {
-            let mut only: HashMap<(K, Decimal), Option<usize>> = HashMap::new();
+            let mut only: HashMap<K, Option<usize>> = HashMap::new();
             for at in stretch.on(beside.first_day() - MAX_LAG_DAYS..=beside.last_day() + MAX_LAG_DAYS) {
                 for key in keys(&stretch.lines[at]) {
-                    only.entry((key, stretch.lines[at].row.amount)).and_modify(|it| *it = None).or_insert(Some(at));
+                    only.entry(key).and_modify(|it| *it = None).or_insert(Some(at));
                 }
             }
             only
@@ -168,7 +176,7 @@ impl<'s, 'a> Evidence<'s, 'a> {
         let shared = index(self.one, self.other).into_iter().filter_map(|(key, a)| a.zip(*others.get(&key)?));
         let fits = |&pair: &Pair| {
             let (a, b) = self.lines(pair);
-            (a.day - b.day).abs() <= lag && !state_otherwise(a, b)
+            a.row.amount == b.row.amount && (a.day - b.day).abs() <= lag && !state_otherwise(a, b)
         };
         let mut pairs: Vec<Pair> = shared.filter(fits).collect();
         pairs.sort_unstable();

@@ -8,9 +8,11 @@
 //!    witnesses of an overlap. A habit, such as a daily fare, is witness to nothing.
 //! 2. A layout's date may be that of the purchase or of the posting. `datings` lists the readings that the witnesses allow.
 //! 3. Under each reading, `explanation` finds the rows that are surely known and those that may be. Stretches that are
-//!    dated alike are compared day by day (`same_dates`). Otherwise one has a run of the other's rows (`lagged`), and
-//!    equal amounts are paired as a group (`in_order`). What stands in no stretch is matched row by row (`loose`).
+//!    dated alike are compared day by day (`same_dates`). Otherwise one has a run of the other's rows, and equal amounts
+//!    are paired as a group (`lagged`). What stands in no stretch is matched row by row (`loose`).
 //! 4. What every reading agrees on is decided. The rest is a question for a person.
+//!
+//! `opening` counts back from a stated balance, and `audit` holds stored books against a `replay` of their sources.
 
 pub mod audit;
 mod claims;
@@ -19,9 +21,7 @@ mod evidence;
 mod explanation;
 #[cfg(test)]
 mod histories;
-mod in_order;
 mod lagged;
-mod lags;
 mod loose;
 pub mod opening;
 pub mod replay;
@@ -36,7 +36,6 @@ use evidence::Evidence;
 pub use rows::{Account, Arrival, Dates, Known, Layout, Likeness, Match, Outcome, Row, Settled, Source, State};
 use rust_decimal::Decimal;
 use stretch::Stretch;
-use uuid::Uuid;
 
 /// The longest from a purchase to its posting.
 pub const MAX_LAG_DAYS: i32 = 21;
@@ -55,13 +54,7 @@ struct Scene<'s, 'a> {
     /// Of `own` and each known stretch.
     evidence: Vec<Evidence<'s, 'a>>,
     habits: HashSet<Decimal>,
-    lags: lags::KnownLags<'a>,
-}
-
-impl Scene<'_, '_> {
-    fn row_of(&self, movement: Uuid) -> Option<usize> {
-        self.account.rows.iter().position(|known| known.movement == movement)
-    }
+    lags: lagged::KnownLags<'a>,
 }
 
 pub fn decide(arrival: &Arrival<'_>, account: &Account<'_>) -> Outcome {
@@ -72,7 +65,7 @@ pub fn decide(arrival: &Arrival<'_>, account: &Account<'_>) -> Outcome {
     let habits = evidence::habits(others.iter().chain([&own]));
     let evidence: Vec<_> =
         others.iter().filter(|_| !own.lines.is_empty()).map(|other| Evidence::of(&own, other, &habits)).collect();
-    let lags = lags::KnownLags::of(&others, &evidence, &habits);
+    let lags = lagged::KnownLags::of(&others, &evidence, &habits);
     let scene = Scene { arrival, account, own: &own, evidence, habits, lags };
     let outcomes = datings::plausible(&scene).iter().map(|dating| explanation::explain(&scene, dating)).collect();
     let mut outcome = datings::agreed(outcomes, arrival.rows);

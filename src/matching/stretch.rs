@@ -8,6 +8,7 @@ use std::{
 
 use chrono::Datelike;
 use rust_decimal::Decimal;
+use uuid::Uuid;
 
 use super::{Account, Arrival, Dates, Known, Layout, Row, State, wording::Wording};
 
@@ -33,6 +34,15 @@ impl<'a> Line<'a> {
     /// The purchase date, where it states both and they differ. Sources repeat the posting date for want of one.
     pub fn bought(&self) -> Option<Day> {
         Some(self.row.date.num_days_from_ce()).filter(|&bought| bought != self.day)
+    }
+
+    pub fn movement(&self) -> Option<Uuid> {
+        self.known.map(|known| known.movement)
+    }
+
+    /// Tells it from every other line.
+    pub fn key(&self) -> usize {
+        2 * self.index + usize::from(self.known.is_some())
     }
 
     pub fn state(&self) -> State {

@@ -123,8 +123,8 @@ impl Format {
         Layout { name, dates: self.says, reference_column: self.reference.then(|| "documento".into()) }
     }
 
-    pub fn rows(self, movements: &[Movement]) -> Vec<Row<'_>> {
-        let mut rows: Vec<Row<'_>> = movements.iter().map(|one| self.row(one)).collect();
+    pub fn rows<'a>(self, movements: impl Iterator<Item = &'a Movement>) -> Vec<Row<'a>> {
+        let mut rows: Vec<Row<'_>> = movements.map(|one| self.row(one)).collect();
         if self.shows == Shows::Bought {
             rows.sort_by_key(|row| row.date);
         }

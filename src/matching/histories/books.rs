@@ -1,9 +1,6 @@
 //! Books in memory, kept by a person who can count the fares and cannot tell them apart.
 
-use std::{
-    collections::{HashMap, HashSet},
-    ops::Range,
-};
+use std::collections::{HashMap, HashSet};
 
 use rust_decimal::Decimal;
 use uuid::Uuid;
@@ -19,7 +16,8 @@ use crate::matching::{
 struct Import<'a> {
     source: usize,
     format: Format,
-    span: Range<usize>,
+    /// Its movements, by their place in the history.
+    shown: Vec<usize>,
     rows: Vec<Row<'a>>,
     taken: Vec<Taken>,
 }
@@ -46,21 +44,25 @@ impl<'a> Books<'a> {
         }
     }
 
-    pub fn import(&mut self, format: Format, span: Range<usize>) {
-        let (source, rows) = (self.replay.open(format.layout(), false), format.rows(&self.history[span.clone()]));
-        let repeats = self.imports.iter().find(|it| it.format == format && it.span == span).map(|it| it.source);
+    pub fn import(&mut self, format: Format, shown: Vec<usize>) {
+        let (source, rows) = (self.replay.open(format.layout(), false), self.rows(format, &shown));
+        let repeats = self.imports.iter().find(|it| it.format == format && it.shown == shown).map(|it| it.source);
         let taken = self.replay.take(source, &rows, repeats);
-        self.imports.push(Import { source, format, span, rows, taken });
+        self.imports.push(Import { source, format, shown, rows, taken });
+    }
+
+    fn rows(&self, format: Format, shown: &[usize]) -> Vec<Row<'a>> {
+        format.rows(shown.iter().map(|&at| &self.history[at]))
     }
 
     /// An API gives only the rows that it has not given before, in no order.
-    pub fn sync(&mut self, format: Format, span: Range<usize>, random: &mut fastrand::Rng) {
+    pub fn sync(&mut self, format: Format, shown: Vec<usize>, random: &mut fastrand::Rng) {
         let layout = Layout { name: "api".into(), ..format.layout() };
         let source = *self.api.get_or_insert_with(|| self.replay.open(layout, true));
-        let mut rows = format.rows(&self.history[span.clone()]);
+        let mut rows = self.rows(format, &shown);
         random.shuffle(&mut rows);
         let taken = self.replay.take(source, &rows, None);
-        self.imports.push(Import { source, format, span, rows, taken });
+        self.imports.push(Import { source, format, shown, rows, taken });
     }
 
     /// By amount, how many more movements the books have than the sources showed.
@@ -72,7 +74,7 @@ impl<'a> Books<'a> {
         for (_, amount) in booked.map(|known| (known.movement, known.row.amount)).collect::<HashSet<_>>() {
             *surplus.entry(amount).or_default() += 1;
         }
-        for at in self.imports.iter().flat_map(|import| import.span.clone()).collect::<HashSet<_>>() {
+        for at in self.imports.iter().flat_map(|import| import.shown.clone()).collect::<HashSet<_>>() {
             *surplus.entry(self.history[at].amount.into()).or_default() -= 1;
         }
         surplus.retain(|_, count| *count != 0);
@@ -83,7 +85,7 @@ impl<'a> Books<'a> {
     pub fn answer(&mut self) {
         let mut queue = Vec::new();
         for (nth, import) in self.imports.iter().enumerate() {
-            let earlier = || self.imports[..nth].iter().flat_map(|it| &self.history[it.span.clone()]);
+            let earlier = || self.imports[..nth].iter().flat_map(|it| &it.shown).map(|&at| &self.history[at]);
             for (row, taken) in import.rows.iter().zip(&import.taken) {
                 if let Some(found) = taken.found.filter(|found| !found.why.is_sure()) {
                     let is_it = |one: &Movement| std::ptr::eq(&*one.texts[import.format.wording], row.description);
@@ -132,7 +134,7 @@ impl<'a> Books<'a> {
                 .imports
                 .iter()
                 .take_while(|it| it.source != import.source)
-                .position(|it| it.format == import.format && it.span == import.span),
+                .position(|it| it.format == import.format && it.shown == import.shown),
             rows: import.rows.clone(),
             booked: import.taken.iter().map(booked).collect(),
         };

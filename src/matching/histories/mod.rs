@@ -22,6 +22,8 @@ struct Mix {
     answered_late: bool,
     /// Instalments, entries by hand, and rows that a download still shows as pending.
     lived_in: bool,
+    /// There is also a download of the purchases of some days, whenever they were posted.
+    cut_by_purchase: bool,
 }
 
 fn mixes() -> Vec<(&'static str, Mix)> {
@@ -48,6 +50,7 @@ fn mixes() -> Vec<(&'static str, Mix)> {
         ("lag 4, lived in", Mix { lived_in: true, ..mix(&[PROVEN, BOUGHT], 4) }),
         ("lag 5, three layouts", mix(&[BOTH, BOUGHT, PROVEN], 5)),
         ("lag 6, an API", Mix { api: true, ..mix(&[PROVEN], 6) }),
+        ("lag 4, cut by purchase", Mix { cut_by_purchase: true, ..mix(&[PROVEN], 4) }),
         ("lag 10", mix(&[PROVEN, BOUGHT], 10)),
         ("lag 10, stated", mix(&[PROVEN, BOTH], 10)),
     ]
@@ -84,11 +87,17 @@ fn live(random: &mut Rng, mix: Mix, history: &[Movement], books: &mut Books<'_>)
                 .filter(|it| mix.api && it.0 == nth)
                 .map(|it| (None, it.1)),
         );
-        for (format, span) in steps.into_iter().filter(|(_, span)| !span.is_empty()) {
-            rows += span.len();
+        let mut steps: Vec<_> = steps.into_iter().map(|(format, span)| (format, Vec::from_iter(span))).collect();
+        if mix.cut_by_purchase && nth == second_sync {
+            let first = random.i64(0..20);
+            let days = first..first + random.i64(8..20);
+            steps.push((Some(BOUGHT), (0..history.len()).filter(|&at| days.contains(&history[at].bought)).collect()));
+        }
+        for (format, shown) in steps.into_iter().filter(|(_, shown)| !shown.is_empty()) {
+            rows += shown.len();
             match format {
-                Some(format) => books.import(format, span),
-                None => books.sync(BOTH, span, random),
+                Some(format) => books.import(format, shown),
+                None => books.sync(BOTH, shown, random),
             }
             if !mix.answered_late {
                 books.answer();
@@ -121,8 +130,9 @@ fn no_row_is_lost_or_doubled_and_few_are_asked_about() {
         );
         let (all_reviews, all_rows) = &mut asked[usize::from(mix.lag > 0)];
         (*all_reviews, *all_rows) = (*all_reviews + reviews, *all_rows + rows);
-        let may_be_undecidable =
-            mix.formats.contains(&PROVEN) && mix.formats.len() > 1 || mix.formats.iter().any(|it| it.reference);
+        // Where only some downloads have balances, nothing may say which fares came before the first of those.
+        let with_balances = mix.formats.iter().filter(|it| it.balance).count();
+        let may_be_undecidable = (1..mix.formats.len()).contains(&with_balances) || mix.cut_by_purchase;
         assert!(
             openings as u64 <= if may_be_undecidable { seeds().end / 6 } else { seeds().end / 500 },
             "{name}: {openings}"

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use rust_decimal::Decimal;
 use uuid::Uuid;
 
-use super::{
+use super::ODDS_FOR_HABITS;
+use crate::matching::{
     Dates, Layout, MAX_LAG_DAYS, Source,
     evidence::{Evidence, WITNESSES_PAST_CHANCE},
     stretch::{Day, Line, Stretch},
@@ -13,7 +14,7 @@ use super::{
 
 /// The lag of each distinctive movement.
 #[derive(Clone, Default)]
-pub struct Lags(HashMap<Uuid, Day>);
+pub(super) struct Lags(HashMap<Uuid, Day>);
 
 impl Lags {
     pub fn note(&mut self, a: &Line<'_>, b: &Line<'_>) {
@@ -60,12 +61,14 @@ impl<'a> KnownLags<'a> {
     }
 
     /// Whether a layout that is not dated by purchase has dated many movements just as this one does.
-    pub fn has_none(&self, layout: &'a Layout, sources: &'a [Source], odds: f64) -> bool {
+    pub fn has_none(&self, layout: &'a Layout, sources: &'a [Source]) -> bool {
         let posted = sources.iter().filter(|source| source.layout.dates != Dates::Purchase);
-        posted.filter_map(|source| self.0.get(&key(layout, &source.layout))).any(|lags| lags.longest(0, odds) <= 1)
+        posted
+            .filter_map(|source| self.0.get(&key(layout, &source.layout)))
+            .any(|lags| lags.longest(0, ODDS_FOR_HABITS) <= 1)
     }
 
-    pub fn between(&self, a: &'a Layout, b: &'a Layout) -> Lags {
+    pub(super) fn between(&self, a: &'a Layout, b: &'a Layout) -> Lags {
         self.0.get(&key(a, b)).cloned().unwrap_or_default()
     }
 }
