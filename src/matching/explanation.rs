@@ -56,8 +56,8 @@ pub fn explain(scene: &Scene<'_, '_>, dating: &Dating) -> Outcome {
         offers.take(&mut claims, &doubtful);
         runs.take_bought_rows(&mut claims, &alike);
     }
-    scene.evidence.iter().for_each(|evidence| doubt_stray_witnesses(evidence, &mut claims));
     loose::pair(scene, &mut claims);
+    scene.evidence.iter().for_each(|evidence| doubt_stray_witnesses(evidence, &mut claims));
     offers.take_open(&mut claims, &open);
     claims.finish()
 }
@@ -88,7 +88,8 @@ fn doubt_stray_witnesses<'a>(evidence: &Evidence<'_, 'a>, claims: &mut Claims<'a
     for &pair in &evidence.witnesses {
         let (own, known): (&Line<'_>, &Line<'_>) = evidence.lines(pair);
         let is_stray = claims.is_free(own) && claims.holder(known).is_none() && own.day != known.day;
-        if is_stray && (!evidence.is_one_layout || evidence.is_misplaced(pair)) {
+        let has_another_balance = own.row.balance.zip(known.row.balance).is_some_and(|(a, b)| a != b);
+        if is_stray && (evidence.is_misplaced(pair) || !evidence.is_one_layout && !has_another_balance) {
             claims.take(own, known, Likeness::PastAnEdge);
         }
     }

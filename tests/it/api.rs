@@ -207,7 +207,7 @@ async fn entries_that_arrive_during_an_import_of_the_same_rows_are_not_doubled()
         last_day.map(|row| json!({ "transactionDate": row.date, "amount": row.amount, "description": row.text }));
     member.post("feeds/bank/entries", entries.collect()).await.is(200);
     site.until_idle().await;
-    assert_eq!(site.sql::<i64>("select count(*) from movements").await, 21_000);
+    assert_eq!(site.sql::<i64>("select count(entry_id) from movements").await, 21_000);
     assert_eq!(site.sql::<i64>("select count(earlier_attempts) from finished_jobs").await, 0);
 }
 

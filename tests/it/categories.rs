@@ -149,7 +149,7 @@ async fn fintoc_and_a_cartola_fill_one_account_in_either_order_and_a_persons_cat
         let file = format!(
             "{};APERTURA;1\n{};FERRETERIA SUR MAIPU;-100\n{};SEGURO;-7\n{};TRANSBANK VENTAS;900\n",
             day(25),
-            day(18),
+            day(20),
             day(15),
             day(9)
         );

@@ -48,7 +48,7 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
     site.write(
         "far.csv",
         format!(
-            "Fecha;Glosa;Monto\n14/03/2026;ABONO;900\n{}",
+            "Fecha;Glosa;Monto\n14/03/2026;ABONO;900\n15/03/2026;GAS;-7\n{}",
             [1, 2, 3, 3].map(|month| format!("14/0{month}/2026;LUZ;-5\n")).concat()
         ),
     );
@@ -60,6 +60,7 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
         "rules add --account expenses:all",
         "ledger income 1 X --account assets:bank:files --draft",
         "ledger void 1 --reason mine",
+        "ledger expense 7 Gas --account assets:bank:savings --date 2026-03-15",
         "ledger close --through 2026-01-01",
         "jobs enqueue ledger.export",
     ] {

@@ -1,10 +1,6 @@
 //! Where the books part from the bank, and why.
 
 use chrono::NaiveDate;
-use habilitalo::{
-    events::Publication,
-    ledger::{BalancedLines, Journal, NewEntry},
-};
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -215,17 +211,8 @@ async fn a_persons_entry_between_statements_that_join_is_a_surplus() {
 async fn a_persons_entry_that_has_been_cleared_is_no_surplus() {
     let site = Site::new(ONE_FEED).await;
     site.import(file(MARCH), "").await;
-    let cleared = site.json("ledger expense 10 Pan --account assets:bank:bank --date 2026-03-25").await;
+    site.ok("ledger expense 10 Pan --account assets:bank:bank --date 2026-03-25").await;
     site.ok("ledger expense 33 Taxi --account assets:bank:bank --date 2026-03-26").await;
-    let id = |id: &Value| text(id).parse().unwrap();
-    let [expenses, bank] = [0, 1].map(|line| id(&cleared["lines"][line]["accountId"]));
-    let lines = BalancedLines::between(bank, expenses, 10.into(), "CLP".parse().unwrap());
-    let clearing = NewEntry::of("clearing", "2026-03-25".parse().unwrap(), "Pan", lines);
-    let clearing = NewEntry { source_ref: Some(id(&cleared["id"])), ..clearing };
-    let mut tx = site.pool().begin().await.unwrap();
-    let mut journal = Journal::lock(&mut tx, site.origin("acme").await.organization).await.unwrap();
-    journal.post(&mut tx, &[clearing], &mut Publication::default()).await.unwrap();
-    tx.commit().await.unwrap();
     assert_eq!(gaps(&site).await, json!([["surplus", "33", 1]]));
 }
 

@@ -91,7 +91,7 @@ async fn a_dry_run_tells_each_rows_fate_and_writes_nothing() {
     site.import("Fecha;Glosa;Monto\n16/03/2026;PEAJE;-1.150\n17/03/2026;SUELDO;900.000\n", "").await;
     let preview = site.import(format!("{MARCH}18/03/2026;NADA;0\n"), "--dry-run").await;
     let fates: Value = preview["entries"].as_array().unwrap().iter().map(|row| row["status"].clone()).collect();
-    assert_eq!(fates, json!(["duplicate", "staged", "staged", "duplicate", "skipped"]));
+    assert_eq!(fates, json!(["staged", "duplicate", "staged", "duplicate", "skipped"]));
     assert_eq!(site.sql::<i64>("select count(*) from imports").await, 1);
     let import = site.list("import statement --feed bank").await.remove(0);
     assert_eq!(pick(&import, "staged duplicates skipped"), pick(&preview, "staged duplicates skipped"));

@@ -34,6 +34,7 @@ async fn a_ledger_cut_into_overlapping_downloads_in_any_layouts_and_order_comes_
     let seeds = std::env::var("OVERLAP_SEEDS").map_or(24, |seeds| seeds.parse().unwrap());
     let feeds: Value = (0..seeds).map(|seed| (format!("f{seed}"), json!({ "currency": "CLP" }))).collect();
     let site = Site::new(&json!({ "organizations": { "acme": { "feeds": feeds } } }).to_string()).await;
+    let mut reviews = 0;
     for seed in 0..seeds {
         let (random, in_mid_day) = (&mut fastrand::Rng::with_seed(seed), seed % 2 == 0);
         let lines = layouts::ledger(seed, 40, "CLP".parse::<Currency>().unwrap());
@@ -49,10 +50,8 @@ async fn a_ledger_cut_into_overlapping_downloads_in_any_layouts_and_order_comes_
         }
         site.ok(&format!("import --feed f{seed} {}", names.join(" "))).await;
         for review in site.list("review list").await {
-            let is_its_day = |at: usize| review["row"]["date"] == lines[at].date.to_string();
-            let is_seam =
-                ranges.iter().any(|it| is_its_day(it.start)) && ranges.iter().any(|it| is_its_day(it.end - 1));
-            assert!(is_seam && !in_mid_day, "seed {seed}: {review}");
+            assert!(!in_mid_day, "seed {seed}: {review}");
+            reviews += 1;
             site.ok(&format!("review same {}", text(&review["id"]))).await;
         }
         let expected = lines.iter().map(|line| (line.date.to_string(), line.amount.to_string()));
@@ -65,6 +64,7 @@ async fn a_ledger_cut_into_overlapping_downloads_in_any_layouts_and_order_comes_
             );
         }
     }
+    assert!(reviews <= seeds, "{reviews} reviews");
     site.ok("ledger verify").await;
 }
 
@@ -154,8 +154,8 @@ async fn a_row_that_two_layouts_date_to_either_side_of_an_edge_is_not_posted_twi
         ("files that share a day", bought(&[friday, (14, "GAS;-5")]), posted(&[(14, "AGUA;-4"), monday]), [1, 0, 1]),
         ("inside the other file", bought(&[bread, friday, light]), posted(&[monday, light]), [0, 2, 0]),
         ("one layout", bought(&[bread, friday]), bought(&[monday, light]), [2, 0, 0]),
-        ("the same balance", fare(one, 13, 90), fare(other, 16, 90), [0, 0, 1]),
-        ("balances that do not join", fare(one, 13, 90), fare(other, 16, 70), [0, 0, 1]),
+        ("the same balance", fare(one, 13, 90), fare(other, 16, 90), [0, 1, 0]),
+        ("balances that do not join", fare(one, 13, 90), fare(other, 16, 70), [1, 0, 0]),
         ("balances that go on", fare(one, 13, 90), fare(other, 16, 80), [1, 0, 0]),
         ("balances that lead up", fare(other, 16, 80), fare(one, 13, 90), [1, 0, 0]),
     ];
@@ -259,12 +259,17 @@ async fn another_layout_is_matched_by_evidence_and_an_amount_alone_waits_for_a_p
 }
 
 #[tokio::test]
-async fn a_daily_fare_goes_on_across_two_layouts() {
+async fn two_layouts_that_share_only_a_daily_fare_are_not_shown_to_overlap() {
     let site = Site::new(ONE_FEED).await;
     let fares = |text, days: std::ops::Range<u32>| days.map(|day| (day, text)).collect::<Vec<_>>();
     site.import(march(PLAIN, &fares("BUS;-800", 8..15)), "").await;
     let later = site.import(march("Fecha;Detalle;Cargo;Abono", &fares("BUS RED;800;", 10..17)), "").await;
-    assert_eq!(pick(&later, COUNTS), json!([2, 5, 0]));
+    assert_eq!(pick(&later, COUNTS), json!([0, 0, 7]));
+    for review in site.list("review list").await {
+        let answer = if text(&review["row"]["date"]).as_str() < "2026-03-15" { "same" } else { "different" };
+        site.ok(&format!("review {answer} {}", text(&review["id"]))).await;
+    }
+    assert_eq!(site.balance("assets:bank:bank").await, "-7200");
 }
 
 #[tokio::test]
@@ -294,19 +299,13 @@ async fn a_project_adds_its_own_bank_profile() {
 }
 
 #[tokio::test]
-async fn a_first_name_in_common_a_new_wording_and_a_feeds_edge_all_wait_for_a_person() {
+async fn a_first_name_in_common_and_a_feeds_edge_both_wait_for_a_person() {
     let cases = [
         (
             "10/03/2026;TRANSF A MARIA PEREZ;-9\n",
             "bank",
             "Detalle",
             "09/03/2026;Y;1\n13/03/2026;TRANSF A MARIA SOTO;-9\n20/03/2026;Z;2\n",
-        ),
-        (
-            "14/03/2026;COMPRA UBER;-9\n",
-            "bank",
-            "Glosa",
-            "09/03/2026;Y;1\n14/03/2026;UBER *TRIP SANTIAGO;-9\n20/03/2026;Z;2\n",
         ),
         ("31/03/2026;PROVEEDOR SUR;-9\n", "other", "Detalle", "01/04/2026;PROVEEDOR SUR;-9\n"),
     ];

@@ -102,3 +102,29 @@ async fn the_closed_period_holds() {
     assert_eq!(site.json("ledger balances --as-of 2026-01-31").await, january);
     site.ok("ledger verify").await;
 }
+
+#[tokio::test]
+async fn one_command_finds_what_that_release_lost_or_doubled_and_changes_nothing_unasked() {
+    let Released { site, .. } = &released().await;
+    let (balances, open) = (site.json("ledger balances").await, site.list("review list").await);
+    let found = site.list("review rematch").await;
+    assert_eq!(site.json("ledger balances").await, balances);
+    assert!(found.iter().all(|account| account["unread"] == json!([])), "{found:?}");
+    let reviews = site.list("review list").await.split_off(open.len());
+    let mut feeds: Vec<String> = reviews.iter().map(|review| text(&review["feed"])).collect();
+    feeds.dedup();
+    assert_eq!(feeds, ["wrong-1b", "wrong-2b", "wrong-6", "wrong-1a"]);
+    let finds_nothing = async || site.list("review rematch").await.iter().all(|account| account["inReview"] == 0);
+    assert!(finds_nothing().await);
+
+    for review in reviews {
+        let answer = if text(&review["feed"]).starts_with("wrong-1") { "different" } else { "same" };
+        site.ok(&format!("review {answer} {}", text(&review["id"]))).await;
+    }
+    for (feed, movements) in [("wrong-1a", 6), ("wrong-1b", 6), ("wrong-2b", 3), ("wrong-6", 3)] {
+        assert_eq!(site.movements(feed).await.len(), movements, "{feed}");
+        assert_eq!(site.json(&format!("ledger reconcile --feed {feed}")).await["gaps"], json!([]), "{feed}");
+    }
+    assert!(finds_nothing().await);
+    site.ok("ledger verify").await;
+}

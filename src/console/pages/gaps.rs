@@ -96,6 +96,12 @@ fn cause(v: &Visit, gap: &Gap) -> String {
                     " Corrige la fuente y reprocesa la importación para contabilizar lo que falló.",
                 )
         }
+        (GapCause::Opening, _) => v
+            .t(
+                "The first statement opens with another balance than these entries give. Void what is wrong, or import the statements since then.",
+                "La primera cartola abre con un saldo distinto del que dan estos asientos. Anula lo que esté mal, o importa las cartolas desde entonces.",
+            )
+            .into(),
         (GapCause::OtherDay, _) => v
             .t(
                 "The bank posted some movements on another day. Nothing needs doing.",

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use chrono::{Days, NaiveDate};
+use chrono::{Days, NaiveDate, TimeDelta};
 use rust_decimal::Decimal;
 use uuid::Uuid;
 
@@ -15,7 +15,7 @@ use super::{
     coverage::{Between, Coverage, Seam, Span},
     rows::{MAX_LAG, Row},
 };
-use crate::statements::Period;
+use crate::{matching::MAX_WAIT_DAYS, statements::Period};
 
 /// Banks leave weekends and holidays out of their periods. Over more days, equal balances may hide rows that cancel.
 const MAX_DAYS_BETWEEN_JOINED: i64 = 7;
@@ -75,9 +75,9 @@ impl<'a> Inquiry<'a> {
     pub fn days_to_read(&self) -> (Vec<Period>, Vec<Period>) {
         let (mut movements, mut entries) = (Vec::new(), Vec::new());
         for Between { after, by } in self.differences.iter().map(|one| one.between).filter(|it| self.is_in_focus(*it)) {
-            // The opening entry answers for the movements before the first statement.
+            // The opening entry answers for the movements before the first statement, but for recent ones by hand.
             let first = self.coverage.with_balances().next().map_or(by, |span| span.days.start.min(by));
-            movements.push(Period { start: after.unwrap_or(first), end: by });
+            movements.push(Period { start: after.unwrap_or(first - TimeDelta::days(MAX_WAIT_DAYS.into())), end: by });
             entries.push(Period { start: after.unwrap_or_default(), end: by });
         }
         let seams = self.seams.iter().map(around);
@@ -233,10 +233,12 @@ impl<'a> Inquiry<'a> {
         }
         let outside: Vec<_> =
             rows.iter().filter(|row| covering(row).is_none() && self.vouchers(row).next().is_none()).collect();
+        let own: Vec<_> = outside.iter().copied().filter(|row| row.shown.kind == RowKind::OwnEntry).collect();
         among(&outside, between, amount).unwrap_or_else(|| match self.statements.get(&difference.import) {
             Some(span) if span.unreadable > 0 => {
                 Gap { count: span.unreadable as usize, ..Gap::new(between, GapCause::Unbooked, Some(amount)) }
             }
+            _ if between.after.is_none() && !own.is_empty() => blame(between, GapCause::Opening, amount, &own),
             // A seam has had its share.
             _ if self.seams.iter().any(|seam| seam.between.by == between.by) => missing_period(between, amount, None),
             _ => {

@@ -23,6 +23,8 @@ text_enum!(GapCause {
     Unbooked = "unbooked",
     /// The bank has the same movements on other days, so the difference passes.
     OtherDay = "other_day",
+    /// A person's entries open the account with another balance than its first statement does.
+    Opening = "opening",
     Unexplained = "unexplained",
 });
 
@@ -135,6 +137,10 @@ impl Gap {
                 let ways: String = ways.into_iter().filter(|(kind, _)| has(*kind)).map(|(_, way)| way).collect();
                 format!("the bank shows {rows} that the books lack: {named}.{ways}")
             }
+            (GapCause::Opening, _) => format!(
+                "the first statement opens with another balance than these entries give: {named}. \
+                 Void what is wrong, or import the statements since then."
+            ),
             (GapCause::OtherDay, _) => "the bank posted some movements on another day. Nothing needs doing.".into(),
             _ => "no row accounts for it. Import one statement with balances that spans those days.".into(),
         }

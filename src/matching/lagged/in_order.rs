@@ -1,6 +1,9 @@
 //! Pairing the posted rows of one amount with its bought rows, as a group and in their order, so that as many are
 //! paired as can be. Which fare is which does not matter.
 
+use indexmap::IndexMap;
+use rust_decimal::Decimal;
+
 use std::collections::{BTreeSet, HashSet};
 
 use super::{Cover, Presence};
@@ -120,4 +123,12 @@ fn with_leftovers<'c, 's, 'a>(
         }
     }
     pairs
+}
+
+pub fn by_amount<'c, 's, 'a>(
+    all: impl Iterator<Item = Wanted<'c, 's, 'a>>,
+) -> IndexMap<Decimal, Vec<Wanted<'c, 's, 'a>>> {
+    let mut groups: IndexMap<Decimal, Vec<_>> = IndexMap::new();
+    all.for_each(|one| groups.entry(one.line().row.amount).or_default().push(one));
+    groups
 }

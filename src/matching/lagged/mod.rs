@@ -10,6 +10,7 @@ mod taking;
 
 use std::ops::{Range, RangeInclusive};
 
+use in_order::Wanted;
 pub use lags::KnownLags;
 use lags::Lags;
 use rust_decimal::Decimal;
@@ -84,6 +85,26 @@ impl<'s, 'a> Cover<'s, 'a> {
     fn days_within(&self, posted: &Line<'_>, lag: Day) -> RangeInclusive<Day> {
         let stated = posted.bought().unwrap_or(posted.day);
         if self.has_both_dates { stated..=stated } else { posted.day - lag..=posted.day }
+    }
+
+    /// The posted rows that the bought stretch has or may have, but for those that are proven.
+    fn wanted(&self) -> impl Iterator<Item = Wanted<'_, 's, 'a>> {
+        let (is_proven, _) = self.evidence.proven_lines();
+        let all = self.posted.iter().enumerate().map(|(at, &presence)| Wanted { cover: self, at, presence });
+        all.filter(move |one| one.presence != Presence::Outside && !is_proven[one.at])
+    }
+
+    /// Whether every row that one of the stretches must have has a row there to be.
+    fn can_be_paired(&self) -> bool {
+        let groups = in_order::by_amount(self.wanted());
+        self.evidence.other.by_amount().keys().all(|amount| {
+            let posted = groups.get(amount).map_or(&[][..], Vec::as_slice);
+            let inside: Vec<_> = posted.iter().copied().filter(|one| one.presence == Presence::Inside).collect();
+            let bought: Vec<usize> = self.unproven(*amount).collect();
+            let enclosed: Vec<usize> = bought.iter().copied().filter(|&at| self.is_enclosed[at]).collect();
+            in_order::pair(&inside, &bought).len() == inside.len()
+                && in_order::pair(posted, &enclosed).len() == enclosed.len()
+        })
     }
 
     /// The bought lines of this amount that no proof has paired.

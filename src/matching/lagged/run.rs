@@ -78,8 +78,9 @@ impl<'s, 'a> Search<'s, 'a> {
             !is_stranger && !self.may_precede(&sure, line.day) && !self.may_follow(&sure, line.day)
         };
         cover.is_enclosed = self.bought.lines.iter().zip(&self.is_bought_stranger).map(is_enclosed).collect();
-        cover.posted = self.presences(&sure);
         (cover.lag, cover.begins_inside) = (self.lag, sure.begins_inside);
+        cover.posted = self.presences(&sure, &[]);
+        cover.posted = self.presences(&sure, &self.ragged_ends(cover));
         cover.shared_days = self.core_lines().map_or(0..0, |core| self.day(core.start)..self.day(core.end - 1) + 1);
     }
 
@@ -183,23 +184,20 @@ impl<'s, 'a> Search<'s, 'a> {
         places.into_iter().flatten().collect()
     }
 
-    /// A download that is cut by purchase date has no sharp end among posted rows: its landmarks and the walls mingle.
-    /// Answers the posted lines that such ends reach.
-    fn ragged_ends(&self, sure: &Sure) -> Vec<Range<usize>> {
+    /// A download that is cut by purchase date has no sharp end among posted rows. Answers the posted lines that such
+    /// ends reach, given a sign of them: landmarks and walls that mingle, or counts that sharp ends cannot explain.
+    fn ragged_ends(&self, cover: &Cover<'_, '_>) -> Vec<Range<usize>> {
         let (first, last) = (self.bought.first_day(), self.bought.last_day());
-        let is_ragged = |lines: &Range<usize>| {
-            let walls = || lines.clone().filter(|&at| self.is_wall[at]);
-            let mut landmarks = self.landmarks.iter().map(|pair| pair.0);
-            let has_landmarks_to_both_sides =
-                |wall: usize| landmarks.clone().any(|p| p < wall) && landmarks.clone().any(|p| p > wall);
-            let is_ragged = walls().next().into_iter().chain(walls().next_back()).any(has_landmarks_to_both_sides);
-            landmarks.next().is_some() && is_ragged
-        };
         let ends = [first, last + 1].map(|day| self.posted.on(day..=day + self.lag - 1));
-        ends.into_iter().filter(|lines| !sure.lines.is_empty() && is_ragged(lines)).collect()
+        let has_landmarks_to_both_sides = |wall: usize| {
+            self.landmarks.first().is_some_and(|it| it.0 < wall) && self.landmarks.last().is_some_and(|it| it.0 > wall)
+        };
+        let mingle = ends.iter().cloned().flatten().any(|at| self.is_wall[at] && has_landmarks_to_both_sides(at));
+        let is_ragged = mingle || !self.core().is_empty() && !cover.can_be_paired();
+        if is_ragged { ends.into() } else { Vec::new() }
     }
 
-    fn presences(&self, sure: &Sure) -> Vec<Presence> {
+    fn presences(&self, sure: &Sure, ragged_ends: &[Range<usize>]) -> Vec<Presence> {
         let mut presences = vec![Presence::Outside; self.posted.lines.len()];
         for range in self.possible(sure) {
             presences[self.up_to_walls(range)].fill(Presence::Perhaps);
@@ -211,7 +209,7 @@ impl<'s, 'a> Search<'s, 'a> {
                 presences[at] = Presence::Inside;
             }
         }
-        self.ragged_ends(sure).into_iter().for_each(|range| presences[range].fill(Presence::Perhaps));
+        ragged_ends.iter().for_each(|range| presences[range.clone()].fill(Presence::Perhaps));
         self.core().iter().filter(|(p, _)| sure.lines.contains(p)).for_each(|&(p, _)| presences[p] = Presence::Inside);
         for (presence, _) in presences.iter_mut().zip(&self.is_stranger).filter(|(_, is)| **is) {
             *presence = Presence::Outside;

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::{
     Cover, Presence,
-    in_order::{self, Bounds, Wanted},
+    in_order::{self, Bounds, Wanted, by_amount},
 };
 use crate::matching::{
     Likeness, MAX_COMPARISONS, MAX_LAG_DAYS, Scene,
@@ -58,14 +58,14 @@ impl<'e, 's, 'a> Runs<'e, 's, 'a> {
     /// For an arrival in the order of posting: its rows that a bought stretch surely has.
     pub fn take_rows_inside(&self, claims: &mut Claims<'a>) {
         for cover in &self.covers {
-            let due = wanted(cover).filter(|one| one.presence == Presence::Inside && claims.is_free(one.line()));
+            let due = cover.wanted().filter(|one| one.presence == Presence::Inside && claims.is_free(one.line()));
             by_amount(due).into_values().for_each(|due| self.give_movements(claims, due, true));
         }
     }
 
     /// Then those at the ends of each run, of which no more are in doubt than the bought stretches have rows for.
     pub fn take_rows_at_the_ends(&self, claims: &mut Claims<'a>) {
-        for (amount, all) in by_amount(self.covers.iter().flat_map(wanted)) {
+        for (amount, all) in by_amount(self.covers.iter().flat_map(Cover::wanted)) {
             let (mut doubtful, mut most) = (Vec::new(), 0);
             for all in all
                 .chunk_by(Wanted::is_of_one_cover)
@@ -189,7 +189,7 @@ impl<'e, 's, 'a> Runs<'e, 's, 'a> {
             let others: Vec<_> = others
                 .map(|other| Cover::of(Evidence::of(posted, other, &self.scene.habits), &self.scene.lags))
                 .collect();
-            for mut one in wanted(cover) {
+            for mut one in cover.wanted() {
                 let key = (one.line().movement(), one.line().day);
                 match others.iter().map(|other| other.posted[one.at]).min() {
                     Some(Presence::Inside) => _ = counted.insert(key),
@@ -227,17 +227,4 @@ fn take<'a>(claims: &mut Claims<'a>, cover: &Cover<'_, '_>, own: &Line<'a>, know
         (false, _) => Likeness::AmountAndDate,
     };
     claims.take(own, known, why);
-}
-
-/// The posted rows that the bought stretch has or may have, but for those that are proven.
-fn wanted<'c, 's, 'a>(cover: &'c Cover<'s, 'a>) -> impl Iterator<Item = Wanted<'c, 's, 'a>> {
-    let (is_proven, _) = cover.evidence.proven_lines();
-    let all = cover.posted.iter().enumerate().map(move |(at, &presence)| Wanted { cover, at, presence });
-    all.filter(move |one| one.presence != Presence::Outside && !is_proven[one.at])
-}
-
-fn by_amount<'c, 's, 'a>(all: impl Iterator<Item = Wanted<'c, 's, 'a>>) -> IndexMap<Decimal, Vec<Wanted<'c, 's, 'a>>> {
-    let mut groups: IndexMap<Decimal, Vec<_>> = IndexMap::new();
-    all.for_each(|one| groups.entry(one.line().row.amount).or_default().push(one));
-    groups
 }

@@ -26,6 +26,8 @@ const ROWS_BEYOND: usize = 6;
 const WITNESSES_IN_ORDER: usize = 2;
 const WITNESSES_IN_ANY_ORDER: usize = 3;
 const UNLIKE_ROWS_IN_ORDER: usize = 6;
+/// A download that is all in another, with a witness and over so many days, is a part of it. Blur adds days.
+const CONTAINED_DAYS: Day = 10;
 /// A download that skips so many days of the other's did not cover those before, whatever it has of them.
 const SKIPPED_DAYS: Day = 14;
 
@@ -88,8 +90,12 @@ impl<'e, 's, 'a> Overlap<'e, 's, 'a> {
             |a: &Stretch<'_>, b: &Stretch<'_>| b.first_day() < a.first_day() && a.last_day() < b.last_day();
         let is_nested = is_contained[OWN] && lies_within(own, other) || is_contained[OTHER] && lies_within(other, own);
         let has_late_rows = is_contained.contains(&true) && landmarks.len() >= WITNESSES_IN_ORDER;
+        let is_lacked = |(&day, tally): (&Day, &Tally)| {
+            let covers = |stretch: &Stretch<'_>| stretch.first_day() < day && day < stretch.last_day();
+            tally.only[OWN] > 0 && covers(other) || tally.only[OTHER] > 0 && covers(own)
+        };
         let looks_posted = (has_no_lag || [own, other].iter().any(|it| it.layout.dates == Dates::Unnamed))
-            && (blur == 0 && (!landmarks.is_empty() || is_nested) || has_late_rows);
+            && (!days.iter().any(is_lacked) && (!landmarks.is_empty() || is_nested) || has_late_rows);
         let meeting = (own.first_day() == other.last_day() || own.last_day() == other.first_day()).then_some(first);
         Self {
             evidence,
@@ -150,7 +156,11 @@ impl<'e, 's, 'a> Overlap<'e, 's, 'a> {
                 && self.may_have_its_own(later, day, Looking::On, is_landmark)
         };
         let is_shown = self.has_witnesses() || self.shared >= CLEAR_ROWS;
-        is_shown && day >= self.skipped_until && !may_part(OWN, OTHER) && !may_part(OTHER, OWN)
+        let (first, last) = self.evidence.common_days().into_inner();
+        let is_a_part = self.is_contained.contains(&true)
+            && !self.landmarks.is_empty()
+            && last - first >= CONTAINED_DAYS + self.blur.min(CLEAR_ROWS) as Day;
+        day >= self.skipped_until && (is_a_part || is_shown && !may_part(OWN, OTHER) && !may_part(OTHER, OWN))
     }
 
     /// Whether `side` may both begin and end before the other does.

@@ -218,6 +218,16 @@ impl Site {
         text(&balances.iter().find(|balance| balance["accountName"] == account).unwrap()["balance"])
     }
 
+    /// Of the accounts under this name.
+    pub async fn total(&self, parent: &str) -> String {
+        let balances = self.list("ledger balances").await;
+        let under = balances.iter().filter(|balance| text(&balance["accountName"]).starts_with(parent));
+        under
+            .map(|it| text(&it["balance"]).parse::<rust_decimal::Decimal>().unwrap())
+            .sum::<rust_decimal::Decimal>()
+            .to_string()
+    }
+
     pub async fn sql<T>(&self, query: &str) -> T
     where
         T: for<'r> sqlx::Decode<'r, Postgres> + sqlx::Type<Postgres> + Send + Unpin,
