@@ -79,7 +79,12 @@ pub(super) async fn seek(connection: &mut PgConnection, books: &mut Books<'_>, m
         let amounts: HashSet<Decimal> = movements.iter().map(|movement| movement.amount).collect();
         lines.retain(|line| amounts.contains(&line.amount));
     }
-    clear_what_matches(connection, books, &lines).await
+    if lines.is_empty() {
+        return Ok(());
+    }
+    clear_what_matches(connection, books, &lines).await?;
+    // An entry that seemed to open the account may have turned out to be a movement.
+    opening::settle(connection, books, movements[0].account_id).await
 }
 
 /// For an entry that a person has just made. A draft waits until it is posted. Answers whether it met a movement.

@@ -129,3 +129,11 @@ async fn a_persons_opening_entry_stands_in_for_ours_and_a_wrong_one_is_told() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_contribution_that_the_statement_shows_is_no_opening_entry() {
+    let site = Site::new(ONE_FEED).await;
+    enter(&site, "2026-10-01", "Aporte", &[(BANK, 95_000), ("equity:capital", -95_000)]).await;
+    site.import(OCTOBER, "").await;
+    assert_eq!([site.balance(BANK).await, site.balance("equity:opening-balances").await], ["3900000", "5000000"]);
+}

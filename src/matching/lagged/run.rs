@@ -165,12 +165,12 @@ impl<'s, 'a> Search<'s, 'a> {
                     .filter(|&&(p, b)| self.day(p) - bought.lines[b].day <= self.lag)
                     .map(|pair| pair.0)
             };
-            return Vec::from([
-                near().fold(sure.lines.start, usize::min)..near().map(|p| p + 1).fold(sure.lines.end, usize::max)
-            ]);
+            let run = near().fold(sure.lines.start, usize::min)..near().map(|p| p + 1).fold(sure.lines.end, usize::max);
+            return vec![run];
         }
         if self.bought_strangers().next().is_none() {
-            return Vec::from([0..count]);
+            let anywhere = 0..count;
+            return vec![anywhere];
         }
         let for_few_rows = self.lag * FEW_ROWS / (FEW_ROWS + bought.lines.len().min(Day::MAX as usize / 2) as Day);
         let ended_by = bought.last_day() + self.lag.min(LAST_PURCHASE_DAYS).max(for_few_rows);

@@ -12,10 +12,13 @@ use crate::matching::{
     stretch::{Day, Line},
 };
 
+/// A row's day, amount and description.
+type Content<'a> = (Day, Decimal, &'a str);
+
 pub struct Offers<'e, 's, 'a> {
     scene: &'e Scene<'s, 'a>,
     /// The arrival's lines that are equal to one another.
-    equals: Option<HashMap<(Day, Decimal, &'a str), Vec<usize>>>,
+    equals: Option<HashMap<Content<'a>, Vec<usize>>>,
     /// The movements that a row surely has by its day or its reference, and not just as one of so many.
     exact: HashSet<Uuid>,
 }
