@@ -126,3 +126,19 @@ async fn a_files_id_that_returns_with_another_amount_or_date_is_never_a_second_m
         site.ok("ledger verify").await;
     }
 }
+
+#[tokio::test]
+async fn a_fare_that_fintoc_gives_later_than_its_equal_is_the_statements_second() {
+    for (first, second) in [("a", "z"), ("z", "a")] {
+        let (site, fintoc) = linked().await;
+        let (fare, end) = (day(3), day(1));
+        let later = format!("{fare};COMPRA BUS;-8;-154\n{fare};COMPRA BUS;-8;-162\n{end};KIOSCO;-1;-163\n");
+        site.write("statement.csv", statement(true) + &later);
+        site.ok("import statement.csv --feed files").await;
+        for id in [first, second] {
+            fintoc.bank().accounts[0].1.push(movement(id, 3, -8, "Compra Bus"));
+            site.ok("feeds sync bank").await;
+        }
+        assert_eq!((site.list("review list").await, site.total("assets:bank").await), (vec![], "-163".into()));
+    }
+}

@@ -25,6 +25,8 @@ pub struct Paired<'s, 'a> {
 /// that the arrival covers is paired even if its equal rows are all taken.
 pub fn pair<'s, 'a>(evidence: &Evidence<'s, 'a>, by_posting: bool, has_no_lag: bool) -> Vec<Paired<'s, 'a>> {
     let mut pairing = Pairing::new(evidence);
+    // The rows that an API named before keep their movements.
+    pairing.pair_by(Line::movement, |_, _| true);
     pairing.pair_by(|line| (line.row.date, line.row.description), |_, _| true);
     pairing.pair_by(|line| line.wording().telling().to_owned(), |a, b| a.is_worded_like(b));
     pairing.pair_by(|_| (), |a, b| a.is_worded_like(b));
