@@ -91,10 +91,11 @@ async fn importing_and_reviewing() {
     let (site, scripts) = (site(Some("")).await, examples("docs/importing.md", "sh"));
     site.shell(&format!("cp {CARTOLA} enero.xlsx; cp {WORKBOOK} febrero.xlsx\n{}", scripts[0])).await;
     site.ok("feeds add bank --currency CLP").await;
-    site.import("Fecha;Glosa;Monto\n20/03/2026;TRASPASO;-900\n20/03/2026;PAGO;-700\n", "").await;
-    site.import("Fecha;Detalle;Monto\n20/03/2026;BUS;-900\n20/03/2026;PAN;-700\n", "").await;
-    site.shell(&scripts[1].replace("ID...", &first_of("review list"))).await;
-    assert_eq!(site.movements("bank").await.len(), 3);
+    site.import("Fecha;Glosa;Monto\n20/03/2026;TRASPASO;-900\n20/03/2026;PAGO;-700\n20/03/2026;GIRO;-5\n", "").await;
+    site.import("Fecha;Detalle;Monto\n20/03/2026;BUS;-900\n20/03/2026;PAN;-700\n20/03/2026;SAL;-5\n", "").await;
+    let answers = examples("docs/matching.md", "sh").concat().replace("ID...", "ID");
+    site.shell(&answers.replace("ID", &first_of("review list"))).await;
+    assert_eq!((site.movements("bank").await.len(), site.list("review list").await), (4, vec![]));
     site.ok("feeds add cash --currency CLP --connector manual-v1").await;
     site.write("entries.json", examples("docs/importing.md", "json").remove(0));
     assert_eq!(site.list("import entries.json --feed cash").await[0]["posted"], 1);
