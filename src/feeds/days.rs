@@ -4,6 +4,11 @@ use std::{collections::BTreeSet, ops::RangeInclusive};
 
 use chrono::{NaiveDate, TimeDelta};
 
+/// Wide enough for the date of any movement.
+pub fn ever() -> RangeInclusive<NaiveDate> {
+    NaiveDate::default()..=NaiveDate::default() + TimeDelta::weeks(10_000)
+}
+
 pub fn around(date: NaiveDate, days: i32) -> RangeInclusive<NaiveDate> {
     date - TimeDelta::days(days.into())..=date + TimeDelta::days(days.into())
 }

@@ -105,8 +105,8 @@ pub async fn take_in(connection: &mut PgConnection, origin: &Origin, entry: &Ent
 
 /// Asks about every entry that may double a movement, and changes nothing. Answers how many.
 pub(super) async fn ask_about_all(connection: &mut PgConnection, books: &Books<'_>, account: Uuid) -> Result<usize> {
-    let ever = Lines::Between(NaiveDate::default(), NaiveDate::default() + TimeDelta::weeks(10_000));
-    let lines = uncleared(connection, books, account, ever).await?;
+    let (first, last) = days::ever().into_inner();
+    let lines = uncleared(connection, books, account, Lines::Between(first, last)).await?;
     let (mut reviews, mut ids) = (NewReviews::of(books.origin.organization), OrderedIds::new());
     let (pairs, doubt) = (matches(connection, &lines).await?, Doubt::new(ReviewKind::OwnEntry, MAY_HAVE_BEEN));
     pairs

@@ -14,6 +14,7 @@ use uuid::Uuid;
 use super::{
     Feed,
     books::Books,
+    days,
     imports::Import,
     known, layouts, opening, own_entries,
     plan::{Plan, confirmed, deciding_id},
@@ -70,8 +71,7 @@ pub async fn rematch(
     // The reading takes long, so it is done before anything is locked.
     let mut audits = Vec::new();
     for (account, ..) in &accounts {
-        let ever = NaiveDate::default()..=NaiveDate::default() + TimeDelta::weeks(10_000);
-        audits.push(Audit::of(connection, connectors, *account, ever, None).await?);
+        audits.push(Audit::of(connection, connectors, *account, days::ever(), None).await?);
     }
     let (books, mut rematched) = (Books::lock(connection, origin).await?, Vec::new());
     for ((id, account, revision), audit) in accounts.into_iter().zip(audits) {

@@ -160,13 +160,8 @@ impl<'s, 'a> Evidence<'s, 'a> {
     /// The pairs with one amount and a key that no other near row has.
     fn sharing<K: Eq + std::hash::Hash, I: Iterator<Item = K>>(&self, keys: impl Fn(&Line<'a>) -> I) -> Vec<Pair> {
         let index = |stretch: &Stretch<'a>, beside: &Stretch<'a>| {
-            let mut only: HashMap<K, Option<usize>> = HashMap::new();
-            for at in stretch.on(beside.first_day() - MAX_LAG_DAYS..=beside.last_day() + MAX_LAG_DAYS) {
-                for key in keys(&stretch.lines[at]) {
-                    only.entry(key).and_modify(|it| *it = None).or_insert(Some(at));
-                }
-            }
-            only
+            let near = stretch.on(beside.first_day() - MAX_LAG_DAYS..=beside.last_day() + MAX_LAG_DAYS);
+            sole_places(near.flat_map(|at| keys(&stretch.lines[at]).map(move |key| (key, at))))
         };
         let others = index(self.other, self.one);
         if others.is_empty() {
@@ -184,7 +179,17 @@ impl<'s, 'a> Evidence<'s, 'a> {
     }
 }
 
-fn differ<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
+/// The place of each key, or `None` for a key that has several.
+pub fn sole_places<K: Eq + std::hash::Hash>(keys: impl Iterator<Item = (K, usize)>) -> HashMap<K, Option<usize>> {
+    let mut only = HashMap::new();
+    for (key, at) in keys {
+        only.entry(key).and_modify(|it| *it = None).or_insert(Some(at));
+    }
+    only
+}
+
+/// Whether both are stated, and they are not the same.
+pub fn differ<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
     a.zip(b).is_some_and(|(a, b)| a != b)
 }
 

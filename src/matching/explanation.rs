@@ -6,7 +6,7 @@
 use super::{
     Likeness, NEAR_DAYS, Outcome, Scene,
     claims::Claims,
-    evidence::Evidence,
+    evidence::{Evidence, differ},
     lagged::{Cover, Runs},
     loose,
     same_dates::{self, Offers, Paired},
@@ -88,7 +88,7 @@ fn doubt_stray_witnesses<'a>(evidence: &Evidence<'_, 'a>, claims: &mut Claims<'a
     for &pair in &evidence.witnesses {
         let (own, known): (&Line<'_>, &Line<'_>) = evidence.lines(pair);
         let is_stray = claims.is_free(own) && claims.holder(known).is_none() && own.day != known.day;
-        let has_another_balance = own.row.balance.zip(known.row.balance).is_some_and(|(a, b)| a != b);
+        let has_another_balance = differ(own.row.balance, known.row.balance);
         if is_stray && (evidence.is_misplaced(pair) || !evidence.is_one_layout && !has_another_balance) {
             claims.take(own, known, Likeness::PastAnEdge);
         }

@@ -12,7 +12,7 @@ use rust_decimal::Decimal;
 use super::{
     Dates, Known, Layout, Likeness, MAX_COMPARISONS, MAX_LAG_DAYS, MAX_WAIT_DAYS, NEAR_DAYS, Row, Scene, State,
     claims::Claims,
-    evidence::state_otherwise,
+    evidence::{sole_places, state_otherwise},
     stretch::{Day, Line, is_loose, stands_in_a_stretch},
 };
 
@@ -175,13 +175,8 @@ impl Row<'_> {
 
 /// Banks correct a row and keep its id, but some also give one id to unrelated rows, or number each download anew.
 fn pair_changed<'a>(scene: &Scene<'_, 'a>, claims: &mut Claims<'a>) {
-    let unique_ids = |lines: &'_ [Line<'a>]| {
-        let mut only: HashMap<&'a str, Option<usize>> = HashMap::new();
-        for (at, id) in lines.iter().enumerate().filter_map(|(at, line)| Some((at, line.row.id?))) {
-            only.entry(id).and_modify(|it| *it = None).or_insert(Some(at));
-        }
-        only
-    };
+    let unique_ids =
+        |lines: &'_ [Line<'a>]| sole_places(lines.iter().enumerate().filter_map(|(at, line)| Some((line.row.id?, at))));
     let own = unique_ids(&scene.own.lines);
     for evidence in
         scene.evidence.iter().filter(|it| it.is_one_layout && !own.is_empty() && scene.arrival.continues.is_none())

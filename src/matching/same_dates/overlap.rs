@@ -10,7 +10,7 @@ use std::{
 
 use crate::matching::{
     Dates,
-    evidence::{Evidence, Pair},
+    evidence::{Evidence, Pair, differ},
     stretch::{Day, Line, Stretch},
 };
 
@@ -122,7 +122,7 @@ impl<'e, 's, 'a> Overlap<'e, 's, 'a> {
         if self.evidence.other.holds_the_arrival {
             return Some(true);
         }
-        if line.row.balance.zip(known.row.balance).is_some_and(|(a, b)| a != b) {
+        if differ(line.row.balance, known.row.balance) {
             // They are two, unless the bank has added a late row or reordered a day, which shifts the balances after it.
             let is_proven_in_part = !self.evidence.proven.is_empty();
             let may_be_shifted = match self.meeting {
