@@ -180,7 +180,8 @@ async fn count_back(connection: &mut PgConnection, account: Uuid, oldest: &Oldes
     let rows: Vec<&Known<'_>> = known.rows.iter().filter(counts).collect();
 
     let downloads = downloads(connection, &loaded, &known, &rows).await?;
-    let mut opening = opening::of(&downloads).unwrap_or(Opening { amount: oldest.opening, is_estimate: false });
+    let mut seen: HashSet<Uuid> = downloads.iter().flat_map(|it| &it.rows).map(|row| row.movement).collect();
+    let mut opening = opening::of(downloads).unwrap_or(Opening { amount: oldest.opening, is_estimate: false });
     let older = sqlx::query_scalar(
         "select coalesce(sum(amount), 0) from movements where account_id = $1 and date < $2 and voided_at is null
            and same_as is null and not dismissed and (id in (select unnest($3::uuid[]))) is false",
@@ -191,7 +192,6 @@ async fn count_back(connection: &mut PgConnection, account: Uuid, oldest: &Oldes
 
     // A recent entry by hand may be a payment that the bank has yet to show, or a mistake. It is left in sight,
     // unless such entries are what opens the account.
-    let mut seen: HashSet<Uuid> = downloads.iter().flat_map(|it| &it.rows).map(|row| row.movement).collect();
     let mut recent = Decimal::ZERO;
     for row in rows
         .iter()
@@ -246,7 +246,7 @@ async fn downloads(
                 (day.zip(opening), rows.copied().collect())
             }
         };
-        let Some(first_day) = stated.map(|(day, _)| day).or(rows.iter().map(|row| row.day).min()) else { continue };
+        let Some(first_day) = stated.map(|(day, _)| day).or(rows.iter().map(|row| row.date).min()) else { continue };
         downloads.push(Download {
             dates: source.layout.dates,
             opening: stated.map(|(_, amount)| amount),

@@ -87,7 +87,7 @@ fn take_misplaced<'a>(scene: &Scene<'_, 'a>, evidence: &Evidence<'_, 'a>, claims
 fn doubt_stray_witnesses<'a>(evidence: &Evidence<'_, 'a>, claims: &mut Claims<'a>) {
     for &pair in &evidence.witnesses {
         let (own, known): (&Line<'_>, &Line<'_>) = evidence.lines(pair);
-        let is_stray = claims.is_free(own) && claims.holder(known).is_none() && own.day != known.day;
+        let is_stray = claims.is_free(own) && claims.holder(known).is_none();
         let has_another_balance = differ(own.row.balance, known.row.balance);
         if is_stray && (evidence.is_misplaced(pair) || !evidence.is_one_layout && !has_another_balance) {
             claims.take(own, known, Likeness::PastAnEdge);

@@ -153,10 +153,10 @@ impl<'a> Books<'a> {
             Download {
                 dates: import.format.says,
                 opening,
-                first_day: rows.iter().map(|row| row.day).min().unwrap(),
+                first_day: rows.iter().map(|row| row.date).min().unwrap(),
                 rows,
             }
         };
-        opening::of(&self.imports.iter().map(download).collect::<Vec<_>>())
+        opening::of(self.imports.iter().map(download).collect())
     }
 }

@@ -134,16 +134,17 @@ fn no_row_is_lost_or_doubled_and_few_are_asked_about() {
         (*all_reviews, *all_rows) = (*all_reviews + reviews, *all_rows + rows);
         // Where only some downloads have balances, nothing may say which fares came before the first of those.
         let with_balances = mix.formats.iter().filter(|it| it.balance).count();
-        let may_be_undecidable = (1..mix.formats.len()).contains(&with_balances) || mix.cut_by_purchase;
+        let may_be_undecidable = (1..mix.formats.len()).contains(&with_balances);
+        assert!(openings <= if may_be_undecidable { 1 + seeds().count() / 12 } else { 0 }, "{name}: {openings}");
         assert!(
-            openings as u64 <= if may_be_undecidable { seeds().end / 6 } else { seeds().end / 500 },
-            "{name}: {openings}"
+            unflagged <= seeds().count().div_ceil(100),
+            "{name}: {unflagged} wrong openings are not called estimates"
         );
     }
-    // A download that is cut by purchase date may give no sign of it, and then a fare at its end is doubled.
+    // A download that is cut by purchase date can look just like one that is cut by posting.
     let (unsigned, wrong): (Vec<_>, Vec<_>) = wrong.into_iter().partition(|(name, _)| *name == CUT_BY_PURCHASE);
     println!("{} histories of the mix \"{CUT_BY_PURCHASE}\" end wrong", unsigned.len());
-    assert!(unsigned.len() as u64 <= seeds().end / 10, "{unsigned:?}");
+    assert!(unsigned.len() <= seeds().count() / 100, "{unsigned:?}");
     assert_eq!(wrong, []);
     let [plain, lagged] = asked.map(|(reviews, rows)| 1000 * reviews / rows);
     assert!(plain < 15 && lagged < 60, "{plain} and {lagged} reviews in 1,000 rows");

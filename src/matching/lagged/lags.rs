@@ -23,10 +23,14 @@ impl Lags {
         }
     }
 
+    pub fn longest_seen(&self) -> Day {
+        self.0.values().copied().max().unwrap_or(0)
+    }
+
     /// The longest lag that would have gone unseen once in `odds` times, were all lags up to it equally likely.
     /// `at_least` is known to occur.
     pub fn longest(&self, at_least: Day, odds: f64) -> Day {
-        let seen = self.0.values().copied().fold(at_least, Day::max);
+        let seen = self.longest_seen().max(at_least);
         let longest = f64::from(seen + 1) * odds.powf(1.0 / self.0.len() as f64) - 1.0;
         MAX_LAG_DAYS.min(longest as Day)
     }

@@ -39,8 +39,9 @@ pub struct Cover<'s, 'a> {
     posted: Vec<Presence>,
     /// For each bought line, whether the posted stretch must have it.
     is_enclosed: Vec<bool>,
-    /// For each bought line, whether a proof has paired it.
-    is_proven: Vec<bool>,
+    /// For each line, whether a proof has paired it.
+    is_posted_proven: Vec<bool>,
+    is_bought_proven: Vec<bool>,
     /// The bought stretch begins after the posted one does.
     begins_inside: bool,
     /// From the first landmark's posting day to the last one's.
@@ -58,10 +59,12 @@ impl<'s, 'a> Cover<'s, 'a> {
             posted.bought().unwrap_or(posted.day) == bought.day
         };
         let lags = lags.between(evidence.one.layout, evidence.other.layout);
+        let (is_posted_proven, is_bought_proven) = evidence.proven_lines();
         let mut cover = Self {
             has_both_dates: evidence.one.lines.iter().any(|line| line.bought().is_some())
                 && evidence.landmarks().all(is_as_stated),
-            is_proven: evidence.proven_lines().1,
+            is_posted_proven,
+            is_bought_proven,
             evidence,
             posted: Vec::new(),
             is_enclosed: Vec::new(),
@@ -89,9 +92,8 @@ impl<'s, 'a> Cover<'s, 'a> {
 
     /// The posted rows that the bought stretch has or may have, but for those that are proven.
     fn wanted(&self) -> impl Iterator<Item = Wanted<'_, 's, 'a>> {
-        let (is_proven, _) = self.evidence.proven_lines();
         let all = self.posted.iter().enumerate().map(|(at, &presence)| Wanted { cover: self, at, presence });
-        all.filter(move |one| one.presence != Presence::Outside && !is_proven[one.at])
+        all.filter(|one| one.presence != Presence::Outside && !self.is_posted_proven[one.at])
     }
 
     /// Whether every row that one of the stretches must have has a row there to be.
@@ -109,6 +111,11 @@ impl<'s, 'a> Cover<'s, 'a> {
 
     /// The bought lines of this amount that no proof has paired.
     fn unproven(&self, amount: Decimal) -> impl Iterator<Item = usize> {
-        self.evidence.other.with_amount(amount, Day::MIN..=Day::MAX).iter().copied().filter(|&at| !self.is_proven[at])
+        self.evidence
+            .other
+            .with_amount(amount, Day::MIN..=Day::MAX)
+            .iter()
+            .copied()
+            .filter(|&at| !self.is_bought_proven[at])
     }
 }

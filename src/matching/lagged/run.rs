@@ -14,6 +14,8 @@ use crate::matching::{
 
 /// A witness must have been bought twice to mislead, so it is held to shorter odds than a fare.
 const ODDS_FOR_WITNESSES: f64 = 20.0;
+/// A download is taken to be cut by posting once its walls make a cut by purchase so unlikely.
+const ODDS_FOR_PURCHASE_CUTS: f64 = 100.0;
 /// A download's last purchase is at most so long before its end. One of fewer rows than these gets longer.
 const LAST_PURCHASE_DAYS: Day = 11;
 const FEW_ROWS: Day = 6;
@@ -32,6 +34,7 @@ pub struct Search<'s, 'a> {
     core: Range<usize>,
     lag: Day,
     witness_lag: Day,
+    lag_seen: Day,
 }
 
 /// The posted lines that are surely within the bought stretch.
@@ -68,8 +71,20 @@ impl<'s, 'a> Search<'s, 'a> {
             bought.lines.iter().zip(&is_bought_stranger).filter(|&(line, &is)| is && line.day > posted.first_day());
         let waited = waiting.map(|(line, _)| posted.last_day() - line.day).fold(0, Day::max);
         let (lag, witness_lag) = (lags.longest(waited, ODDS_FOR_HABITS), lags.longest(waited, ODDS_FOR_WITNESSES));
-        let is_proven = evidence.proven_lines().0;
-        Self { posted, bought, is_stranger, is_bought_stranger, is_wall, is_proven, landmarks, core, lag, witness_lag }
+        let (is_proven, lag_seen) = (cover.is_posted_proven.clone(), lags.longest_seen());
+        Self {
+            posted,
+            bought,
+            is_stranger,
+            is_bought_stranger,
+            is_wall,
+            is_proven,
+            landmarks,
+            core,
+            lag,
+            witness_lag,
+            lag_seen,
+        }
     }
 
     pub fn fill_in(&self, cover: &mut Cover<'_, '_>) {
@@ -80,7 +95,9 @@ impl<'s, 'a> Search<'s, 'a> {
         cover.is_enclosed = self.bought.lines.iter().zip(&self.is_bought_stranger).map(is_enclosed).collect();
         (cover.lag, cover.begins_inside) = (self.lag, sure.begins_inside);
         cover.posted = self.presences(&sure, &[]);
-        cover.posted = self.presences(&sure, &self.ragged_ends(cover));
+        if let Some(ends) = self.ragged_ends(cover) {
+            cover.posted = self.presences(&sure, &ends);
+        }
         cover.shared_days = self.core_lines().map_or(0..0, |core| self.day(core.start)..self.day(core.end - 1) + 1);
     }
 
@@ -185,16 +202,28 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     /// A download that is cut by purchase date has no sharp end among posted rows. Answers the posted lines that such
-    /// ends reach, given a sign of them: landmarks and walls that mingle, or counts that sharp ends cannot explain.
-    fn ragged_ends(&self, cover: &Cover<'_, '_>) -> Vec<Range<usize>> {
+    /// ends reach, unless the walls speak against them and nothing for them: landmarks and walls that mingle, or counts
+    /// that sharp ends cannot explain.
+    fn ragged_ends(&self, cover: &Cover<'_, '_>) -> Option<[Range<usize>; 2]> {
         let (first, last) = (self.bought.first_day(), self.bought.last_day());
         let ends = [first, last + 1].map(|day| self.posted.on(day..=day + self.lag - 1));
         let has_landmarks_to_both_sides = |wall: usize| {
             self.landmarks.first().is_some_and(|it| it.0 < wall) && self.landmarks.last().is_some_and(|it| it.0 > wall)
         };
         let mingle = ends.iter().cloned().flatten().any(|at| self.is_wall[at] && has_landmarks_to_both_sides(at));
-        let is_ragged = mingle || !self.core().is_empty() && !cover.can_be_paired();
-        if is_ragged { ends.into() } else { Vec::new() }
+        let is_ragged = mingle || self.may_be_cut_by_purchase() || !self.core().is_empty() && !cover.can_be_paired();
+        is_ragged.then_some(ends)
+    }
+
+    /// Such a download has all that was bought on its days, so each wall must have been bought on another.
+    fn may_be_cut_by_purchase(&self) -> bool {
+        let (first, last, lag) = (self.bought.first_day(), self.bought.last_day(), self.lag_seen);
+        let bought_elsewhen = |posted: Day| {
+            let on_its_days = (posted.min(last) - (posted - lag).max(first) + 1).max(0);
+            1.0 - f64::from(on_its_days) / f64::from(lag + 1)
+        };
+        let walls = self.posted.on(first..=last + lag).filter(|&at| self.is_wall[at]);
+        lag > 0 && walls.map(|at| bought_elsewhen(self.day(at))).product::<f64>() * ODDS_FOR_PURCHASE_CUTS > 1.0
     }
 
     fn presences(&self, sure: &Sure, ragged_ends: &[Range<usize>]) -> Vec<Presence> {
@@ -231,7 +260,7 @@ impl<'s, 'a> Search<'s, 'a> {
 
 fn strangers(cover: &Cover<'_, '_>) -> (Vec<bool>, Vec<bool>) {
     let evidence @ Evidence { one: posted, other: bought, .. } = &cover.evidence;
-    let (proven_posted, proven_bought) = evidence.proven_lines();
+    let (proven_posted, proven_bought) = (&cover.is_posted_proven, &cover.is_bought_proven);
     let fits = |p: usize, b: usize| {
         !proven_posted[p]
             && !proven_bought[b]
