@@ -14,10 +14,14 @@ use super::{
 };
 use crate::{
     declarations::decode,
-    feeds::{Source, own_entries, voiding},
+    feeds::{
+        Source,
+        own_entries::{self, Entered},
+        voiding,
+    },
     ledger::{
         entries::{self, Entry, EntryFilter, EntryKey, Side, Status},
-        manual::{self, SimpleEntry},
+        manual::{EntryRequest, SimpleEntry},
     },
 };
 
@@ -86,7 +90,7 @@ fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
 }
 
 impl Simple {
-    fn request(self, r#type: &str, today: NaiveDate) -> Result<manual::EntryRequest> {
+    fn request(self, r#type: &str, today: NaiveDate) -> Result<EntryRequest> {
         let Self { amount, description, account, to, category, date, currency, counterparty, owner, draft } = self;
         let fields = json!({
             "type": r#type, "transactionDate": date.unwrap_or(today), "amount": amount, "description": description,
@@ -100,22 +104,22 @@ impl Simple {
 pub async fn run(session: &Session, command: Command) -> Result<()> {
     let (origin, today) = (session.origin().await?, session.organization().await?.today());
     let mut tx = session.pool().begin().await?;
-    let is_new = !matches!(command, Command::Show { .. } | Command::Void { .. });
-    let entry = match command {
+    let unmet = |entry| Entered { entry, has_met: false };
+    let Entered { entry, has_met } = match command {
         Command::Entries { filter, limit } => {
             tx.rollback().await?;
             let page = async |page: &_| entries::list(session.pool(), origin.organization, &filter, page).await;
             return session.output.list(limit.map(NonZeroUsize::get), page).await;
         }
-        Command::Show { entry } => entries::get(&mut tx, origin.organization, entry).await,
-        Command::Add { file } => manual::create(&mut tx, &origin, parse(&Source::read(&file)?.bytes)?).await,
-        Command::Income(simple) => manual::create(&mut tx, &origin, simple.request("income", today)?).await,
-        Command::Expense(simple) => manual::create(&mut tx, &origin, simple.request("expense", today)?).await,
-        Command::Transfer(simple) => manual::create(&mut tx, &origin, simple.request("transfer", today)?).await,
-        Command::Post { id } => manual::post_draft(&mut tx, &origin, id).await,
-        Command::Void { entry, reason } => voiding::void_entry(&mut tx, &origin, entry, &reason).await,
+        Command::Show { entry } => entries::get(&mut tx, origin.organization, entry).await.map(unmet),
+        Command::Add { file } => own_entries::create(&mut tx, &origin, parse(&Source::read(&file)?.bytes)?).await,
+        Command::Income(simple) => own_entries::create(&mut tx, &origin, simple.request("income", today)?).await,
+        Command::Expense(simple) => own_entries::create(&mut tx, &origin, simple.request("expense", today)?).await,
+        Command::Transfer(simple) => own_entries::create(&mut tx, &origin, simple.request("transfer", today)?).await,
+        Command::Post { id } => own_entries::post_draft(&mut tx, &origin, id).await,
+        Command::Void { entry, reason } => voiding::void_entry(&mut tx, &origin, entry, &reason).await.map(unmet),
     }?;
-    if is_new && own_entries::take_in(&mut tx, &origin, &entry).await? {
+    if has_met {
         output::tell(
             "A statement has a row that is, or may be, this payment. The two count once; any doubt is in `habilitalo review list`.",
         );

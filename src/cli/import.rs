@@ -61,7 +61,7 @@ pub async fn run(session: &Session, Args { files, feed, dry_run, options }: Args
 pub async fn report(session: &Session, runs: &[Uuid]) -> Result<()> {
     let imports = imports_of(session, runs).await?;
     session.output.result(&imports, || summary(&imports))?;
-    reconcile::warn_of_gaps(session, &imports).await?;
+    reconcile::warn_after(session, &imports).await?;
     let failed = jobs::tell_failures(session, runs).await?;
     ensure!(!failed && all_posted(&imports), FAILED);
     Ok(())

@@ -81,15 +81,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
                 super::session::by_this_user(imports::view(pool, session.reach().await?, id).await?.organization_id);
             let undone =
                 session.change(async |tx| undo::undo(tx, &session.app.project.connectors, &origin, id).await).await?;
-            let (voided, kept) = (output::count(undone.voided, "movement"), undone.kept);
-            let doubts = format!(
-                "\nWithout it, {} of other imports may be wrong: habilitalo review list",
-                output::count(undone.in_review, "row")
-            );
-            let doubts = if undone.in_review > 0 { &doubts } else { "" };
-            session.output.result(&undone, || {
-                format!("Voided {voided}, and kept {kept} that another import vouches for.{doubts}")
-            })
+            session.output.result(&undone, || describe_undo(&undone))
         }
         Command::Reprocess { id } => {
             let organization = imports::view(pool, session.reach().await?, id).await?.organization_id;
@@ -99,6 +91,19 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             import::report(session, &runs.await?).await
         }
     }
+}
+
+fn describe_undo(undone: &undo::Undone) -> String {
+    let (voided, kept) = (output::count(undone.voided, "movement"), undone.kept);
+    let mut text = format!("Voided {voided}, and kept {kept} that another import vouches for.");
+    if !undone.opening_change.is_zero() {
+        text += &format!("\nThe opening balance changed by {}.", undone.opening_change);
+    }
+    if undone.in_review > 0 {
+        let rows = output::count(undone.in_review, "row");
+        text += &format!("\nWithout it, {rows} of other imports may be wrong: habilitalo review list");
+    }
+    text
 }
 
 async fn show(session: &Session, import: &ImportView, every_row: bool) -> Result<()> {

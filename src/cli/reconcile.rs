@@ -1,4 +1,4 @@
-//! `ledger reconcile`, and the warning after an import that leaves a gap.
+//! `ledger reconcile`, and the warnings after an import.
 
 use std::collections::HashSet;
 
@@ -9,6 +9,7 @@ use super::{
     output::{Tabular, count, or_blank, row, tell},
 };
 use crate::feeds::{
+    aftermath,
     imports::ImportView,
     reconciliation::{self, Gap, Standing},
 };
@@ -60,20 +61,28 @@ pub async fn run(session: &Session, Args { feed, account, month, all_orgs }: &Ar
     })
 }
 
-/// Of the gaps that these imports make or border.
-pub async fn warn_of_gaps(session: &Session, imports: &[ImportView]) -> Result<()> {
+pub async fn warn_after(session: &Session, imports: &[ImportView]) -> Result<()> {
     let ids: Vec<_> = imports.iter().map(|import| import.import_id).collect();
-    warn(&reconciliation::of_imports(session.pool(), &ids).await?);
-    for account in reconciliation::estimated_openings(session.pool(), &ids).await? {
-        tell(&format!("warning: {}", estimate(&account)));
+    let after = aftermath::of(session.pool(), &ids).await?;
+    warn(&after.gaps);
+    for account in &after.estimated_openings {
+        tell(&format!("warning: {}", estimate(account)));
+    }
+    if after.may_be_own_entries > 0 {
+        let rows = count(after.may_be_own_entries, "row");
+        tell(&format!("warning: {rows} may be what a person has entered already: habilitalo review list"));
+    }
+    if after.posted_after_closing > 0 {
+        let movements = count(after.posted_after_closing, "movement");
+        tell(&format!("warning: {movements} of a closed period went into the books on the first open day."));
     }
     Ok(())
 }
 
 fn estimate(account: &str) -> String {
     format!(
-        "the opening balance of {account} is an estimate, since files that are dated by purchase do not tell which movements \
-         were posted before its oldest statement. Import a statement with balances from its first day, or enter the opening yourself."
+        "the opening balance of {account} is an estimate, since its files do not tell which movements were posted before \
+         its oldest statement. Import a statement with balances from its first day, or enter the opening yourself."
     )
 }
 

@@ -22,9 +22,9 @@ use crate::{
 pub enum Command {
     /// The rows that wait for an answer, each above what it may be
     List,
-    /// They are what the account has
+    /// Answer that these rows are what the account already has. `review list` says what each answer does
     Same(Answered),
-    /// They are other movements
+    /// Answer that these rows are other movements. `review list` says what each answer does
     Different(Answered),
     /// Match the stored files again, and put each difference from the books up for review. It changes no figure
     Rematch {
@@ -39,6 +39,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Answered {
+    /// Reviews, as `review list` shows them
     #[arg(required = true, value_name = "ID")]
     ids: Vec<Uuid>,
     /// Give this answer to every row of the same doubt
@@ -67,14 +68,15 @@ async fn list(session: &Session) -> Result<()> {
 }
 
 fn describe(doubt: &[&Review]) -> String {
-    let Review { id, row, candidate, reason, doubt_size, .. } = doubt[0];
+    let Review { id, row, candidate, reason, doubt_size, kind, .. } = doubt[0];
     let rows = output::table(&doubt.iter().map(|review| Listed(review)).collect::<Vec<_>>());
     let ways = match doubt_size {
         1 => format!("habilitalo review same|different {id}"),
         _ => format!("habilitalo review same|different ID..., or for all {doubt_size}: --all {id}"),
     };
+    let (same, different) = (kind.effect_of(Answer::Same), kind.effect_of(Answer::Different));
     format!(
-        "{} of {}, beside {}: {reason}.\n{rows}\nAnswer: {ways}",
+        "{} of {}, beside {} ({kind}): {reason}.\n{rows}\n`same` {same}, and `different` {different}.\nAnswer: {ways}",
         count(*doubt_size, "row"),
         row.source,
         candidate.source

@@ -50,7 +50,7 @@ pub async fn to_its_end(session: &Session, pipeline: &pipelines::Pipeline) -> Re
     let analyzes = pipeline.steps.iter().any(|step| step.job == Analyze::KIND);
     let findings = if analyzes { format!("\n\n{}", super::analysis::summary(session).await?) } else { String::new() };
     session.output.result(&ran, || describe(&ran, &syncs) + &findings)?;
-    reconcile::warn_of_gaps(session, &ran.imports).await?;
+    reconcile::warn_after(session, &ran.imports).await?;
     jobs::tell_failures(session, &ids).await?;
     ensure!(ran.run.state == RunState::Succeeded && import::all_posted(&ran.imports), FAILED);
     Ok(())

@@ -75,21 +75,13 @@ impl Twin {
             Likeness::SameBalance => "worded otherwise, with the same amount and running balance",
             Likeness::SameReference => "worded otherwise, with the same amount and reference",
             Likeness::SameWords => "worded alike, with the same amount",
-            Likeness::PastAnEdge => {
-                "the account has such a row about where one download ends and the other begins, so this may be a second one"
-            }
+            Likeness::PastAnEdge => "an equal row stands where the two sources meet, and they may not overlap there",
             Likeness::AtAnEdge => {
-                "the account has such a row, and it is probably this one, but a second one would look the same"
+                "an equal row stands at the end of what the two sources share, and is probably this one"
             }
-            Likeness::AmountAndDate => {
-                "the account has this amount on a near day, and nothing else says whether it is the same"
-            }
-            Likeness::Changed => {
-                "the account has this id with another amount or date. `same` gives that movement the figures of the file that reaches further"
-            }
-            Likeness::Withdrawn => {
-                "an API took back or corrected such a movement. `same` leaves the row out of the books"
-            }
+            Likeness::AmountAndDate => "the account has this amount on a near day, in other words",
+            Likeness::Changed => "the account has this id with another amount or date",
+            Likeness::Withdrawn => "an API took back or corrected such a movement",
         }
     }
 

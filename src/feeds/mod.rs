@@ -2,6 +2,7 @@
 //!
 //! `feed.sync` finds sources, `feed.ingest` reads and stages one, and `ledger.post` books what was staged.
 
+pub mod aftermath;
 pub mod attention;
 mod booking;
 mod books;

@@ -113,11 +113,16 @@ pub(super) async fn ask_if_wrong(connection: &mut PgConnection, account: Uuid) -
     let ask = sqlx::query(
         "insert into reviews (id, doubt_id, organization_id, movement_id, entry_id, amount, kind, reason)
          select $1, $1, organization_id, id, $3, $4, 'opening',
-                'the statements give another opening balance than the books have. `different` puts it right'
+                'the statements give another opening balance than the books have'
          from movements where account_id = $2 and voided_at is null and same_as is null and $4 <> $5 order by date limit 1",
     );
     let ask = ask.bind(Uuid::now_v7()).bind(account).bind(posted.entry_id).bind(amount).bind(posted.figures.amount);
     Ok(ask.execute(connection).await?.rows_affected() > 0)
+}
+
+/// Of the opening entry, or zero.
+pub(super) async fn amount(connection: &mut PgConnection, account: Uuid) -> Result<Decimal> {
+    Ok(posted(connection, account).await?.map_or(Decimal::ZERO, |posted| posted.figures.amount))
 }
 
 async fn posted(connection: &mut PgConnection, account: Uuid) -> Result<Option<Posted>> {

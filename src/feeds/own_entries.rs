@@ -29,6 +29,7 @@ use crate::{
     ledger::{
         BalancedLines, NewEntry, Voiding,
         entries::{Entry, Status},
+        manual::{self, EntryRequest},
     },
     matching::{self, Account, Arrival, Dates, Known, Layout, MAX_WAIT_DAYS, Row, Source, State},
     money::Currency,
@@ -87,8 +88,24 @@ pub(super) async fn seek(connection: &mut PgConnection, books: &mut Books<'_>, m
     opening::settle(connection, books, movements[0].account_id).await
 }
 
-/// For an entry that a person has just made. A draft waits until it is posted. Answers whether it met a movement.
-pub async fn take_in(connection: &mut PgConnection, origin: &Origin, entry: &Entry) -> Result<bool> {
+/// A person's entry, and whether a movement is or may be the same payment.
+pub struct Entered {
+    pub entry: Entry,
+    pub has_met: bool,
+}
+
+pub async fn create(connection: &mut PgConnection, origin: &Origin, request: EntryRequest) -> Result<Entered> {
+    let entry = manual::create(connection, origin, request).await?;
+    take_in(connection, origin, entry).await
+}
+
+pub async fn post_draft(connection: &mut PgConnection, origin: &Origin, id: Uuid) -> Result<Entered> {
+    let entry = manual::post_draft(connection, origin, id).await?;
+    take_in(connection, origin, entry).await
+}
+
+/// A draft waits until it is posted.
+async fn take_in(connection: &mut PgConnection, origin: &Origin, entry: Entry) -> Result<Entered> {
     let mut accounts = transfers::own_accounts(&mut *connection, origin.organization).await?;
     accounts
         .retain(|account| entry.status == Status::Posted && entry.lines.iter().any(|line| line.account_id == *account));
@@ -100,7 +117,7 @@ pub async fn take_in(connection: &mut PgConnection, origin: &Origin, entry: &Ent
         books.publish(connection).await?;
     }
     let has_met = sqlx::query_scalar("select exists (select from clearings where entry_id = $1)");
-    Ok(has_met.bind(entry.id).fetch_one(connection).await?)
+    Ok(Entered { has_met: has_met.bind(entry.id).fetch_one(connection).await?, entry })
 }
 
 /// Asks about every entry that may double a movement, and changes nothing. Answers how many.

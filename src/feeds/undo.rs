@@ -1,6 +1,7 @@
 //! Taking a whole import out of the books, with all that it taught.
 
 use anyhow::{Result, ensure};
+use rust_decimal::Decimal;
 use serde::Serialize;
 use sqlx::PgConnection;
 use utoipa::ToSchema;
@@ -26,6 +27,8 @@ pub struct Undone {
     pub kept: usize,
     /// Rows of other imports that are in doubt without it, and now wait for a person.
     pub in_review: usize,
+    /// By how much the account's opening balance changed.
+    pub opening_change: Decimal,
 }
 
 /// An import is undone together with its reprocessings.
@@ -35,6 +38,7 @@ pub async fn undo(connection: &mut PgConnection, connectors: &Registry, origin: 
     let import = Import::get(&mut *connection, id).await?;
     let feed = import.feed(&mut *connection).await?;
     feed.lock_account(connection).await?;
+    let opened_with = opening::amount(connection, feed.account_id).await?;
     let undone = mark_undone(connection, origin, id).await?;
     lessons::unlearn(connection, connectors, &feed, &undone).await?;
     let vouched = sqlx::query_as(
@@ -64,7 +68,8 @@ pub async fn undo(connection: &mut PgConnection, connectors: &Registry, origin: 
     let in_review = if kept > 0 { rematch::after_undo(connection, connectors, &import).await? } else { 0 };
     books.publish_as(connection, feed.cause(origin)).await?;
     inheritance::recount(connection, feed.organization_id, feed.account_id).await?;
-    Ok(Undone { import_id: id, voided, kept, in_review })
+    let opening_change = opening::amount(connection, feed.account_id).await? - opened_with;
+    Ok(Undone { import_id: id, voided, kept, in_review, opening_change })
 }
 
 /// Answers the import and those that it is linked to by reprocessing.

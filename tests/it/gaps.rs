@@ -178,6 +178,27 @@ async fn rows_in_review_are_the_cause_until_they_are_answered() {
 }
 
 #[tokio::test]
+async fn a_waiting_row_that_no_statement_shows_is_not_blamed_for_a_wrong_answer() {
+    let site = Site::new(ONE_FEED).await;
+    site.import(file((MARCH.0, "13/03;KIOSCO;-7;1150 16/03;AGUA;-40;1110 17/03;GAS;-40;1070 28/03;FIN;-10;1060")), "")
+        .await;
+    site.import(file(("", "13/03;KIOSCO;-7 16/03;CARGO;-40 17/03;PAGO;-40 28/03;FIN;-10")), "").await;
+    let reviews = site.list("review list").await;
+    assert_eq!(reviews.len(), 2);
+    site.ok(&format!("review different {}", text(&reviews[0]["id"]))).await;
+    assert_eq!(gaps(&site).await, json!([["surplus", "40", 1]]));
+}
+
+#[tokio::test]
+async fn rows_of_a_closed_period_are_told_of() {
+    let site = Site::new(ONE_FEED).await;
+    quietly(&site, [file(JANUARY)]).await;
+    site.ok("ledger close --through 2026-02-12").await;
+    assert_has(&warnings(&site, file(FEBRUARY), "").await, "1 movement of a closed period went into the books");
+    quietly(&site, [file(FEBRUARY), file(MARCH)]).await;
+}
+
+#[tokio::test]
 async fn a_surplus_is_named_whether_a_file_or_a_person_brought_it() {
     let site = Site::new(ONE_FEED).await;
     quietly(&site, [FEBRUARY, MARCH].map(file)).await;

@@ -186,3 +186,47 @@ async fn undoing_the_file_that_rows_wait_on_posts_them() {
     assert_eq!((site.list("review list").await, site.balance("assets:bank:bank").await), (vec![], "-54".into()));
     site.ok("ledger verify").await;
 }
+
+#[tokio::test]
+async fn a_weekly_payment_is_asked_about_beside_the_row_of_its_own_day() {
+    let site = Site::new(ONE_FEED).await;
+    let earlier = "@6;LUZ;-51 @6;AGUA;-42 @6;GAS;-43 @6;RED;-44 @6;FONO;-45";
+    let shared = "@7;SUELDO;845 @8;PAN;-2 @12;PIZZA;-31 @14;SUELDO;845 @15;GRIFO;-72 @20;CINE;-9 @22;TAXI;-3";
+    site.import(file(PLAIN, &format!("{earlier} {shared}")), "").await;
+    let shared = "@3;PAN;-2 @7;SUELDO;845 @10;PIZZA;-31 @13;GRIFO;-72 @14;SUELDO;845 @18;CINE;-9 @20;TAXI;-3";
+    site.import(file(BOUGHT, &format!("{shared} @25;BOTICA;-37 @28;SUELDO;845")), "").await;
+    let days = |review: &Value| json!([review["row"]["date"], review["candidate"]["date"]]);
+    assert_eq!(
+        Value::from_iter(site.list("review list").await.iter().map(days)),
+        json!([["2026-05-07", "2026-05-07"]])
+    );
+}
+
+#[tokio::test]
+async fn a_review_names_a_file_that_still_has_the_movement() {
+    let site = Site::new(ONE_FEED).await;
+    site.write("first.csv", file(PLAIN, "@2;FERIA;-70 @4;GRIFO;-30 @9;CINE;-9"));
+    site.write("second.csv", file(BOUGHT, "@2;Feria;-70 @4;Grifo;-30 @9;Cine;-9"));
+    let imports = site.list("import first.csv second.csv --feed bank").await;
+    site.ok(&format!("imports undo {}", text(&imports[0]["importId"]))).await;
+    site.import(file("Fecha;Concepto;Importe", "@4;CARGO;-30"), "").await;
+    assert_eq!(site.list("review list").await[0]["candidate"]["source"], "second.csv");
+}
+
+#[tokio::test]
+async fn an_opening_that_the_files_leave_open_is_an_estimate_until_an_older_statement_comes() {
+    let site = Site::new(ONE_FEED).await;
+    let around = "@6;FERIA;-11 @9;BUS;-8 @9;BUS;-8 @10;BUS;-8 @10;GRIFO;-22 @14;CINE;-33";
+    site.import(file(BOUGHT, around), "").await;
+    let inside = site.import(file(PROVEN, "@10;FERIA;-11;481 @11;BUS;-8;473 @12;GRIFO;-22;451"), "").await;
+    let server = site.serve("").await;
+    let (api, path) = (server.client(&site.key("admin", "").await), format!("imports/{}", text(&inside["importId"])));
+    assert_eq!(api.get(&path).await["estimatedOpenings"], json!(["assets:bank:bank"]));
+    assert_has(&site.ok("ledger reconcile --feed bank").await, "is an estimate");
+
+    let older = "@3;ABONO;100;500 @9;BUS;-8;492 @10;FERIA;-11;481 @11;BUS;-8;473";
+    let older = site.import(file(PROVEN, older), "").await;
+    assert_eq!(api.get(&path).await["estimatedOpenings"], json!([]));
+    assert_eq!(site.balance("equity:opening-balances").await, "400");
+    assert_has(&site.ok(&format!("imports undo {}", text(&older["importId"]))).await, "The opening balance changed by");
+}

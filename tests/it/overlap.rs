@@ -92,7 +92,7 @@ async fn an_equal_row_on_the_day_where_two_downloads_meet_waits_for_a_person_who
     ] {
         let site = Site::new(ONE_FEED).await;
         site.import(files[0], "").await;
-        assert_has(&site.import(files[1], "--dry-run").await["entries"].to_string(), "one download ends");
+        assert_has(&site.import(files[1], "--dry-run").await["entries"].to_string(), "where the two sources meet");
         assert_eq!(pick(&site.import(files[1], "").await, COUNTS), json!([1, 0, 1]));
         assert_eq!(pick(&site.import(files[1], "").await, COUNTS), json!([0, 1, 1]));
         assert_eq!(pick(&site.import(files[0], "").await, COUNTS), json!([0, 2, 0]));
@@ -243,7 +243,10 @@ async fn another_layout_is_matched_by_evidence_and_an_amount_alone_waits_for_a_p
 
     site.ok(&format!("review same {}", text(&reviews[0]["id"]))).await;
     site.ok(&format!("review different {}", text(&reviews[1]["id"]))).await;
-    assert_has(&site.refused(&format!("review same {}", text(&reviews[1]["id"]))).await, "no longer open");
+    assert_has(
+        &site.refused(&format!("review same {}", text(&reviews[1]["id"]))).await,
+        "answered `different`. If that was wrong",
+    );
     let counts: Value = site
         .list("imports list --limit 2")
         .await

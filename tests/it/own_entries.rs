@@ -59,7 +59,9 @@ async fn an_entry_in_other_words_is_asked_about_and_never_changes_the_opening() 
     for answer in ["same", "different"] {
         let site = Site::new(ONE_FEED).await;
         pay(&site, "2026-09-29", "Factura 77").await;
-        site.import(OCTOBER, "").await;
+        site.write("october.csv", OCTOBER);
+        assert_has(&site.run("import october.csv --feed bank").await.stderr, "1 row may be what a person has entered");
+        assert_has(&site.ok("review list").await, "`same` counts the two once, and `different` counts both.");
         let review = &site.list("review list").await[0];
         assert_eq!(review["kind"], "own_entry");
         site.ok(&format!("review {answer} {}", text(&review["id"]))).await;

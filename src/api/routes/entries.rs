@@ -3,7 +3,7 @@ use crate::{
     feeds::{own_entries, voiding},
     ledger::{
         entries::{self, Entry, EntryFilter},
-        manual::{self, EntryRequest, SimpleEntry},
+        manual::{EntryRequest, SimpleEntry},
     },
 };
 
@@ -33,8 +33,7 @@ async fn get_entry(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult<Json<Entry
 #[utoipa::path(post, path = "/api/v1/ledger/entries", request_body = EntryRequest, responses((status = 201, body = Entry)))]
 async fn create_entry(caller: Member, JsonBody(request, write): JsonBody<EntryRequest>) -> ApiResult {
     let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let entry = manual::create(&mut tx, &origin, request).await?;
-    own_entries::take_in(&mut tx, &origin, &entry).await?;
+    let entry = own_entries::create(&mut tx, &origin, request).await?.entry;
     tx.reply(StatusCode::CREATED, entry).await
 }
 
@@ -48,8 +47,7 @@ async fn create_simple_entry(caller: Member, JsonBody(simple, write): JsonBody<S
 #[utoipa::path(post, path = "/api/v1/ledger/entries/{id}/post", params(("id" = Uuid, Path)), responses((status = 200, body = Entry)))]
 async fn post_draft(caller: Member, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
     let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let entry = manual::post_draft(&mut tx, &origin, id).await?;
-    own_entries::take_in(&mut tx, &origin, &entry).await?;
+    let entry = own_entries::post_draft(&mut tx, &origin, id).await?.entry;
     tx.reply(StatusCode::OK, entry).await
 }
 

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::feeds::{
+    aftermath::{self, Aftermath},
     imports::{self, ImportFilter, ImportView},
-    reconciliation::{self, Gap},
     results::{self, ProcessorResult, SourceRow},
     submit::{self, Submitted},
     undo::{self, Undone},
@@ -34,18 +34,18 @@ async fn list_imports(caller: Viewer, Listing(which, page): Listing<Which>) -> A
 }
 
 #[derive(Serialize, ToSchema)]
-struct ImportWithGaps {
+struct ImportInFull {
     #[serde(flatten)]
     import: ImportView,
-    /// Those that it makes or borders, as the account stands now. Empty until it has succeeded.
-    gaps: Vec<Gap>,
+    #[serde(flatten)]
+    aftermath: Aftermath,
 }
 
 /// One import, with its counts so far
-#[utoipa::path(get, path = "/api/v1/imports/{id}", params(("id" = Uuid, Path)), responses((status = 200, body = ImportWithGaps)))]
-async fn get_import(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult<Json<ImportWithGaps>> {
+#[utoipa::path(get, path = "/api/v1/imports/{id}", params(("id" = Uuid, Path)), responses((status = 200, body = ImportInFull)))]
+async fn get_import(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult<Json<ImportInFull>> {
     let import = imports::view(caller.pool(), caller.scope, id).await?;
-    Ok(Json(ImportWithGaps { import, gaps: reconciliation::of_imports(caller.pool(), &[id]).await? }))
+    Ok(Json(ImportInFull { import, aftermath: aftermath::of(caller.pool(), &[id]).await? }))
 }
 
 /// Each row as it came, and what became of it

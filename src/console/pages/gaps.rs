@@ -1,7 +1,10 @@
-//! The notices of an account's gaps, each with its cause and the way out.
+//! The notices of an account's gaps, each with its cause and the way out, and of what else an import leaves.
 
 use super::prelude::*;
-use crate::feeds::reconciliation::{Gap, GapCause, GapRow, RowKind};
+use crate::feeds::{
+    aftermath::Aftermath,
+    reconciliation::{Gap, GapCause, GapRow, RowKind},
+};
 
 const SHOWN_GAPS: usize = 100;
 
@@ -22,6 +25,31 @@ pub fn notices(v: &Visit, organization: &str, gaps: &[Gap]) -> Markup {
         }
         @if gaps.len() > SHOWN_GAPS { p.muted { (say!(v, "And {} more gaps.", "Y {} diferencias más.", v.locale.number(gaps.len() - SHOWN_GAPS))) } }
     }
+}
+
+pub fn after_an_import(v: &Visit, organization: &str, after: &Aftermath) -> Markup {
+    let (own, late) = (v.locale.number(after.may_be_own_entries), v.locale.number(after.posted_after_closing));
+    html! {
+        (notices(v, organization, &after.gaps))
+        @if !after.estimated_openings.is_empty() { (estimated_opening(v)) }
+        @if after.may_be_own_entries > 0 {
+            p.notice.warn {
+                (say!(v, "Rows that may be what a person has entered already: {own}.", "Filas que podrían ser lo que una persona ya ingresó: {own}."))
+                " " a href=(url_in(organization, "reviews")) { (v.t("Review them", "Revisarlas")) }
+            }
+        }
+        @if after.posted_after_closing > 0 {
+            p.notice.warn { (say!(v, "Movements of a closed period that were posted on the first open day: {late}.", "Movimientos de un período cerrado que se contabilizaron el primer día abierto: {late}.")) }
+        }
+    }
+}
+
+pub fn estimated_opening(v: &Visit) -> Markup {
+    let text = v.t(
+        "The opening balance is an estimate: the files do not tell which movements were posted before the oldest statement. Import a statement with balances from the account's first day, or enter the opening yourself.",
+        "El saldo inicial es una estimación: los archivos no dicen qué movimientos se contabilizaron antes de la cartola más antigua. Importa una cartola con saldos desde el primer día de la cuenta, o ingresa tú el saldo inicial.",
+    );
+    html! { p.notice.warn { (text) } }
 }
 
 fn difference(v: &Visit, gap: &Gap) -> String {

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::feeds::{
+    aftermath,
     imports::{self, ImportState, ImportView},
-    reconciliation,
     results::{self, SourceRow},
     submit,
     undo::{self, Undone},
@@ -90,7 +90,7 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
         true => results::failed_rows(v.pool(), &import, &v.paging()).await?,
         false => results::rows(v.pool(), &import, &v.paging()).await?,
     };
-    let gaps = reconciliation::of_imports(v.pool(), &[id]).await?;
+    let after = aftermath::of(v.pool(), &[id]).await?;
     let url = |path: String| url_in(&import.organization, path);
     let content = html! {
         @if is_running(&import) {
@@ -98,7 +98,7 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
             p { progress max=[import.rows.map(|rows| 2 * i64::from(rows).max(1))] value=[import.rows.map(|_| import.progress)] aria-label=(v.t("Progress", "Avance")) {} }
         }
         @if let Some(refusal) = &import.refusal { (ui::trouble(&v, &refusal.code, &refusal.message)) }
-        (super::gaps::notices(&v, &import.organization, &gaps))
+        (super::gaps::after_an_import(&v, &import.organization, &after))
         (ui::facts([
             (v.t("State", "Estado"), ui::badge(&v, import.state)),
             (v.t("Feed", "Fuente"), html! { a href=(url(format!("feeds/{}", import.feed))) { (import.feed) } }),
@@ -150,13 +150,24 @@ async fn origin(v: &Visit, id: Uuid) -> ApiResult<crate::queue::Origin> {
 
 async fn undo(v: Visit, _: Member, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
     let origin = origin(&v, id).await?;
-    let Undone { voided, kept, .. } =
+    let Undone { voided, kept, in_review, opening_change, .. } =
         v.change(async |tx| undo::undo(tx, &v.caller.api.project.connectors, &origin, id).await).await?;
-    v.back(say!(
+    let mut notice = say!(
         v,
         "Voided: {voided}. Kept, since another import has them too: {kept}.",
         "Anulados: {voided}. Conservados, porque otra importación también los trae: {kept}."
-    ))
+    );
+    if !opening_change.is_zero() {
+        notice += v.t(" The opening balance changed.", " El saldo inicial cambió.");
+    }
+    if in_review > 0 {
+        notice += &say!(
+            v,
+            " Rows of other imports now in review: {in_review}.",
+            " Filas de otras importaciones por revisar: {in_review}."
+        );
+    }
+    v.back(notice)
 }
 
 async fn reprocess(v: Visit, _: Member, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {

@@ -35,9 +35,7 @@ async fn show(v: Visit) -> ApiResult {
     let found = reconciliation::of_account(v.pool(), chosen.id, v.query.text("name")).await?;
     let content = html! {
         (super::gaps::notices(&v, &chosen.name, &found.gaps))
-        @if found.opening_is_estimate {
-            p.notice.warn { (v.t("The opening balance is an estimate: files that are dated by purchase do not tell which movements were posted before the oldest statement. Import a statement with balances from the account's first day.", "El saldo inicial es una estimación: los archivos con fecha de compra no dicen qué movimientos se contabilizaron antes de la cartola más antigua. Importa una cartola con saldos desde el primer día de la cuenta.")) }
-        }
+        @if found.opening_is_estimate { (super::gaps::estimated_opening(&v)) }
         @if found.balances.is_empty() {
             (ui::empty(v.t("The bank has stated no balance. Import a statement that has them.", "El banco no ha informado saldos. Importa una cartola que los traiga.")))
         } @else {

@@ -180,7 +180,9 @@ impl<'a> Inquiry<'a> {
         }
         let near = Between { after: between.after.map(|day| day - MAX_LAG), by: between.by + MAX_LAG };
         let mut doubts: HashMap<Decimal, Vec<&Row>> = HashMap::new();
-        for row in self.rows_in(near).iter().filter(|row| row.shown.kind == RowKind::InReview) {
+        let is_a_statements_doubt =
+            |row: &&Row| row.shown.kind == RowKind::InReview && self.vouchers(row).next().is_some();
+        for row in self.rows_in(near).iter().filter(is_a_statements_doubt) {
             doubts.entry(row.shown.amount).or_default().push(row);
         }
         let (mut surplus, mut unbooked, mut waiting, mut awaited) = (vec![], vec![], vec![], Decimal::ZERO);
@@ -196,7 +198,7 @@ impl<'a> Inquiry<'a> {
                     waiting.push(row);
                 }
                 (false, true) => unbooked.push(row),
-                // It is no surplus while a row in review may turn out to be it.
+                // It is no surplus while a statement's row in review may turn out to be it.
                 (true, false) => match doubts.get_mut(&row.shown.amount).and_then(Vec::pop) {
                     Some(doubt) => {
                         awaited -= row.shown.amount;

@@ -139,8 +139,8 @@ async fn reconcile(
     })
 }
 
-/// The gaps that these imports make or border. The caller has checked who may see them.
-pub async fn of_imports(pool: &PgPool, imports: &[Uuid]) -> Result<Vec<Gap>> {
+/// The gaps that these imports make or border.
+pub(super) async fn of_imports(pool: &PgPool, imports: &[Uuid]) -> Result<Vec<Gap>> {
     let mut gaps = Vec::new();
     for (account, days) in Account::reached_by(pool, imports).await? {
         let mut tx = db::begin_snapshot(pool).await?;
@@ -149,15 +149,6 @@ pub async fn of_imports(pool: &PgPool, imports: &[Uuid]) -> Result<Vec<Gap>> {
     }
     gaps.retain(|gap| gap.cause != GapCause::OtherDay);
     Ok(gaps)
-}
-
-/// The names of these imports' accounts whose opening balance is an estimate.
-pub async fn estimated_openings(pool: &PgPool, imports: &[Uuid]) -> Result<Vec<String>> {
-    let names = sqlx::query_scalar(
-        "select name from accounts a join opening_balances o on o.account_id = a.id
-         where is_estimate and a.id in (select account_id from imports where id = any ($1) and first_day <= o.date + 180) order by name",
-    );
-    Ok(names.bind(imports).fetch_all(pool).await?)
 }
 
 /// For each of these files, the missing periods that it would border once they are all imported.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use sqlx::{FromRow, PgConnection};
 use uuid::Uuid;
 
@@ -54,13 +54,24 @@ pub async fn answer(
            and doubt_id = (select doubt_id from reviews where id = $1 and answer is null)",
     );
     let open: Vec<Uuid> = open.bind(id).bind(reach == Reach::Doubt).fetch_all(&mut *connection).await?;
-    ensure!(!open.is_empty(), conflict("ALREADY_ANSWERED", format!("review {id} is no longer open")));
+    if open.is_empty() {
+        return Err(conflict("ALREADY_ANSWERED", closed(&get(connection, None, id).await?)));
+    }
     let decisions: Vec<_> = open.iter().map(|&review| Decision { review, answer, candidate: None }).collect();
     apply(connection, &mut books, connectors, &decisions, origin.user.as_deref()).await?;
     opening::settle(connection, &mut books, feed.account_id).await?;
     inheritance::recount(connection, feed.organization_id, feed.account_id).await?;
     books.publish_as(connection, import.cause(origin, &feed)).await?;
     Ok((open.len(), get(connection, None, id).await?))
+}
+
+fn closed(Review { id, answer, answered_by, .. }: &Review) -> String {
+    let (answer, by) =
+        (answer.map_or("", Answer::as_str), answered_by.as_deref().unwrap_or("a later import or an undo"));
+    format!(
+        "review {id} is no longer open: {by} answered `{answer}`. If that was wrong, void the entry that is too many, \
+         or enter the missing movement by hand"
+    )
 }
 
 #[derive(Clone, Copy)]

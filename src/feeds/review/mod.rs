@@ -46,6 +46,22 @@ text_enum!(ReviewKind {
     Opening = "opening",
 });
 
+impl ReviewKind {
+    /// What an answer does to the books.
+    pub fn effect_of(self, answer: Answer) -> &'static str {
+        let (same, different) = match self {
+            Self::Repeat => ("leaves the row out", "posts it"),
+            Self::Changed => ("gives the movement the figures of the file that reaches further", "posts a second one"),
+            Self::Withdrawn => ("follows the API", "posts the file's row"),
+            Self::Unlisted => ("keeps the movement", "takes it out"),
+            Self::Doubled => ("takes the row out", "keeps both"),
+            Self::OwnEntry => ("counts the two once", "counts both"),
+            Self::Opening => ("keeps the books' opening", "posts the statements'"),
+        };
+        if answer == Answer::Same { same } else { different }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = ReviewSide)]
 pub struct Side {
@@ -54,7 +70,7 @@ pub struct Side {
     pub date: NaiveDate,
     pub amount: Decimal,
     pub description: String,
-    /// The name of the file that brought it, or the entry's number.
+    /// The name of a file that has it, or the entry's number.
     pub source: String,
 }
 
@@ -89,7 +105,12 @@ macro_rules! select_reviews {
     ($condition:literal) => {
         concat!(
             "with sides as not materialized (
-                select id, date, amount::text, description, (select name from imports where id = import_id) as source from movements),
+                select id, date, amount::text, description, coalesce(
+                    (select name from imports where id = import_id and undone_at is null),
+                    (select min(name) from source_rows r join imports i on i.id = r.import_id
+                     where movement_id = movements.id and status = 'duplicate' and undone_at is null),
+                    (select name from imports where id = import_id)) as source
+                from movements),
              found as materialized (
                 select r.*, m.feed_id, m.account_id, m.currency, m.amount as its_amount
                 from reviews r, lateral (select * from movements where id = r.movement_id offset 0) m

@@ -4,11 +4,11 @@
 use indexmap::IndexMap;
 use rust_decimal::Decimal;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Cover, Presence};
 use crate::matching::{
-    MAX_COMPARISONS,
+    MAX_COMPARISONS, NEAR_DAYS,
     stretch::{Day, Line},
 };
 
@@ -90,11 +90,21 @@ pub fn bounds<'c, 's, 'a>(wanted: &[Wanted<'c, 's, 'a>], free: &[usize], enclose
     let mut together = pair(wanted, free);
     let stranded = enclosed.len() - pair(&sure, enclosed).len();
     let least = together.len().min(inside + stranded);
-    if least > inside {
+    if least > inside || is_a_period_nearer(&together, &pairs) {
         together.sort_by_key(|(one, _)| one.presence);
         return Bounds { inside, least, pairs: together };
     }
     Bounds { inside, least: inside, pairs: with_leftovers(pairs, doubtful, &together, free) }
+}
+
+/// Whether all the sure rows are paired in `together`, and some with a much nearer row than they have alone. A weekly
+/// payment alone would take last week's row, and leave its own to be asked about.
+fn is_a_period_nearer(together: &Pairs<'_, '_, '_>, alone: &Pairs<'_, '_, '_>) -> bool {
+    let day = |one: &Wanted<'_, '_, '_>, at: usize| one.cover.evidence.other.lines[at].day;
+    let days: HashMap<usize, Day> = together.iter().map(|(one, at)| (one.line().key(), day(one, *at))).collect();
+    let gain = |(one, at): &(Wanted<'_, '_, '_>, usize)| Some(days.get(&one.line().key())? - day(one, *at));
+    let gains: Option<Vec<Day>> = alone.iter().map(gain).collect();
+    gains.is_some_and(|gains| gains.iter().any(|gain| *gain > NEAR_DAYS))
 }
 
 /// Gives doubtful rows the nearest of the bought rows that are left, up to as many pairs as `together` has. The sure rows
