@@ -67,6 +67,9 @@ async fn list(session: &Session) -> Result<()> {
     })
 }
 
+const BY_COUNT: &str = "\nAmong equal rows only the count matters, not which is shown beside which: answer `same` for as many \
+                        as both files have.";
+
 fn describe(doubt: &[&Review]) -> String {
     let Review { id, row, candidate, reason, doubt_size, kind, .. } = doubt[0];
     let rows = output::table(&doubt.iter().map(|review| Listed(review)).collect::<Vec<_>>());
@@ -75,8 +78,10 @@ fn describe(doubt: &[&Review]) -> String {
         _ => format!("habilitalo review same|different ID..., or for all {doubt_size}: --all {id}"),
     };
     let (same, different) = (kind.effect_of(Answer::Same), kind.effect_of(Answer::Different));
+    let others = if doubt.iter().all(|other| other.candidate.source == candidate.source) { "" } else { " and others" };
+    let by_count = if review::has_equal_rows(doubt) { BY_COUNT } else { "" };
     format!(
-        "{} of {}, beside {} ({kind}): {reason}.\n{rows}\n`same` {same}, and `different` {different}.\nAnswer: {ways}",
+        "{} of {}, beside {}{others} ({kind}): {reason}.\n{rows}\n`same` {same}, and `different` {different}.{by_count}\nAnswer: {ways}",
         count(*doubt_size, "row"),
         row.source,
         candidate.source

@@ -53,10 +53,13 @@ macro_rules! select_rows {
     ($rows:literal, $rest:literal) => {
         concat!(
             "select r.import_id || ':' || position as id, r.import_id, position, line, status, coalesce(posting_error, note) as reason,
-                    movement_id, m.import_id as first_import_id, date, amount, description, hash, sequence, raw,
+                    movement_id, m.import_id as first_import_id, coalesce(own.date, m.date) as date, amount,
+                    coalesce(own.description, m.description) as description, hash, sequence, raw,
                     (select id from journal_entries where id = entry_id) as journal_entry_id from ",
             $rows,
-            " r left join lateral (select * from movements where id = movement_id offset 0) m on true ",
+            " r left join lateral (select * from movements where id = movement_id offset 0) m on true
+              left join lateral (select date, description from movements where same_as = r.movement_id and r.note is not null
+                                 and (import_id, source_position) = (r.import_id, r.position) limit 1) own on true ",
             $rest
         )
     };

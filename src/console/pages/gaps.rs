@@ -96,12 +96,8 @@ fn cause(v: &Visit, gap: &Gap) -> String {
         (GapCause::Surplus, _) => {
             say!(
                 v,
-                "The books have a surplus of {rows} that the statement does not show. Void what is wrong or doubled.",
-                "Los libros tienen {rows} de más, que la cartola no trae. Anula lo erróneo o duplicado."
-            ) + way(
-                RowKind::Posted,
-                " If the bank posted it later, import the next statement.",
-                " Si el banco lo registró después, importa la cartola siguiente.",
+                "The books have a surplus of {rows} that the statement does not show. If the bank posted it later, import the next statement. If it is wrong or doubled, void it.",
+                "Los libros tienen {rows} de más, que la cartola no trae. Si el banco lo registró después, importa la cartola siguiente. Si es erróneo o está duplicado, anúlalo."
             )
         }
         (GapCause::Unbooked, _) if gap.rows.is_empty() => {
@@ -138,8 +134,8 @@ fn cause(v: &Visit, gap: &Gap) -> String {
             .into(),
         _ => v
             .t(
-                "No row accounts for it. Import one statement with balances that spans those days.",
-                "Ninguna fila lo explica. Importa una sola cartola con saldos que abarque esos días.",
+                "No row accounts for it. Answer any open reviews, and then import one statement with balances that spans those days.",
+                "Ninguna fila lo explica. Responde las revisiones abiertas, y luego importa una sola cartola con saldos que abarque esos días.",
             )
             .into(),
     }

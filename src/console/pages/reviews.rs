@@ -125,6 +125,12 @@ fn doubt(v: &Visit, reviews: &[&Review]) -> Markup {
     };
     html! {
         h2 { (question) }
+        @if review::has_equal_rows(reviews) {
+            p.muted { (v.t(
+                "Among equal rows only the count matters, not which is shown beside which. Leave out as many as both files have.",
+                "Entre filas iguales solo importa cuántas son, no cuál aparece junto a cuál. Deja fuera tantas como traigan ambos archivos.",
+            )) }
+        }
         @if first.doubt_size > 1 {
             (ui::action(v, Role::Member, url(first), html! { div.actions {
                 (ui::hidden("all", "yes"))

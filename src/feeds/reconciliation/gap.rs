@@ -118,11 +118,9 @@ impl Gap {
                 format!("{rows} {wait} in review. Answer what `habilitalo review list` shows.")
             }
             (GapCause::Surplus, _) => {
-                let later =
-                    if has(RowKind::Posted) { " If the bank posted it later, import the next statement." } else { "" };
                 format!(
-                    "the books have a surplus of {rows} that the statement does not show: {named}. \
-                     Void what is wrong or doubled with `habilitalo ledger void`.{later}"
+                    "the books have a surplus of {rows} that the statement does not show: {named}. If the bank posted \
+                     it later, import the next statement. If it is wrong or doubled, void it with `habilitalo ledger void`."
                 )
             }
             (GapCause::Unbooked, _) if self.rows.is_empty() => format!(
@@ -142,7 +140,7 @@ impl Gap {
                  Void what is wrong, or import the statements since then."
             ),
             (GapCause::OtherDay, _) => "the bank posted some movements on another day. Nothing needs doing.".into(),
-            _ => "no row accounts for it. Import one statement with balances that spans those days.".into(),
+            _ => "no row accounts for it. Answer any open reviews, and then import one statement with balances that spans those days.".into(),
         }
     }
 

@@ -159,3 +159,9 @@ pub fn by_doubt(reviews: &[Review]) -> impl Iterator<Item = Vec<&Review>> {
     reviews.iter().for_each(|review| doubts.entry(review.doubt_id).or_default().push(review));
     doubts.into_values()
 }
+
+/// Whether some of a doubt's rows stand for one another, as fares do.
+pub fn has_equal_rows(doubt: &[&Review]) -> bool {
+    let mut amounts = std::collections::HashSet::new();
+    doubt.iter().any(|review| review.kind == ReviewKind::Repeat && !amounts.insert(review.row.amount))
+}

@@ -1,4 +1,4 @@
-//! Books in memory, kept by a person who can count the fares and cannot tell them apart.
+//! Books in memory, and the ways in which a person answers their reviews.
 
 use std::collections::{HashMap, HashSet};
 
@@ -28,20 +28,22 @@ pub struct Books<'a> {
     imports: Vec<Import<'a>>,
     api: Option<usize>,
     pub reviews: usize,
-    /// The person answers first for the rows that are truly new.
-    pub tells_fares_apart: bool,
+    pub person: Person,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Person {
+    /// Knows how many movements of each amount there were, and cannot tell them apart.
+    Counts,
+    /// The same, but answers first for the rows that are truly new.
+    TellsFaresApart,
+    /// Knows only whether an earlier download had the row that is asked about.
+    JudgesEachRow,
 }
 
 impl<'a> Books<'a> {
     pub fn of(history: &'a [Movement]) -> Self {
-        Self {
-            history,
-            replay: Replay::default(),
-            imports: Vec::new(),
-            api: None,
-            reviews: 0,
-            tells_fares_apart: false,
-        }
+        Self { history, replay: Replay::default(), imports: Vec::new(), api: None, reviews: 0, person: Person::Counts }
     }
 
     pub fn import(&mut self, format: Format, shown: Vec<usize>) {
@@ -89,19 +91,34 @@ impl<'a> Books<'a> {
             for (row, taken) in import.rows.iter().zip(&import.taken) {
                 if let Some(found) = taken.found.filter(|found| !found.why.is_sure()) {
                     let is_it = |one: &Movement| std::ptr::eq(&*one.texts[import.format.wording], row.description);
-                    queue.push((nth, self.tells_fares_apart && earlier().any(is_it), found.why, taken.known));
+                    queue.push((nth, self.person != Person::Counts && earlier().any(is_it), found.why, taken.known));
                 }
             }
         }
         queue.sort_unstable();
-        for (.., open) in queue {
+        for (nth, .., open) in queue {
             let known = self.replay.account.rows[open];
             if let State::Open { candidate } = known.state {
-                let is_short = self.surplus().get(&known.row.amount).is_some_and(|count| *count < 0);
+                let is_short = match self.person {
+                    Person::JudgesEachRow => self.lacks_one_like(nth, &known.row),
+                    _ => self.surplus().get(&known.row.amount).is_some_and(|count| *count < 0),
+                };
                 self.replay.settle(&HashMap::from([(known.movement, (!is_short).then_some(candidate))]));
                 self.reviews += 1;
             }
         }
+    }
+
+    /// Whether the import has more new rows of this date and amount than have been booked from it.
+    fn lacks_one_like(&self, nth: usize, row: &Row<'_>) -> bool {
+        let (import, earlier) = (&self.imports[nth], &self.imports[..nth]);
+        let is_like = |other: &&Row<'_>| (other.date, other.amount) == (row.date, row.amount);
+        let unseen = import.shown.iter().filter(|at| earlier.iter().all(|it| !it.shown.contains(at)));
+        let new = self.rows(import.format, &Vec::from_iter(unseen.copied())).iter().filter(is_like).count();
+        let had: HashSet<Uuid> = earlier.iter().flat_map(|it| &it.taken).map(|it| self.movement(it)).collect();
+        let is_booked = |taken: &&Taken| self.replay.account.rows[taken.known].state == State::Decided;
+        let like = import.rows.iter().zip(&import.taken).filter(|(other, _)| is_like(other)).map(|(_, taken)| taken);
+        like.filter(is_booked).filter(|taken| !had.contains(&self.movement(taken))).count() < new
     }
 
     /// Takes a file out, and answers what matching the others again asks. Its movements stay where another has them.

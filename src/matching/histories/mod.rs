@@ -6,7 +6,7 @@ mod bank;
 mod books;
 
 use bank::*;
-use books::Books;
+use books::{Books, Person};
 use fastrand::Rng;
 
 use super::audit;
@@ -150,6 +150,31 @@ fn no_row_is_lost_or_doubled_and_few_are_asked_about() {
     assert!(plain < 15 && lagged < 60, "{plain} and {lagged} reviews in 1,000 rows");
 }
 
+/// Where the count allows fewer questions than there are doubtful fares, those asked about must be the likeliest.
+#[test]
+fn a_person_who_judges_each_row_alone_is_mostly_asked_about_the_right_ones() {
+    let (mut histories, mut with_a_loss, mut with_a_double) = (0, 0, 0);
+    for (name, mix) in mixes().into_iter().filter(|(_, mix)| !mix.answered_late && !mix.api && !mix.lived_in) {
+        let before = (with_a_loss, with_a_double);
+        for seed in seeds() {
+            let random = &mut Rng::with_seed(seed);
+            let history = history(random, mix.lag, false);
+            let mut books = Books::of(&history);
+            books.person = Person::JudgesEachRow;
+            live(random, mix, &history, &mut books);
+            histories += 1;
+            with_a_loss += usize::from(books.surplus().values().any(|count| *count < 0));
+            with_a_double += usize::from(books.surplus().values().any(|count| *count > 0));
+        }
+        println!(
+            "{name:22} row by row, {} histories lose a row and {} double one",
+            with_a_loss - before.0,
+            with_a_double - before.1
+        );
+    }
+    assert!(with_a_loss * 100 <= histories && with_a_double * 20 <= histories, "{with_a_loss} and {with_a_double}");
+}
+
 #[test]
 fn right_books_pass_the_audit_and_after_an_undo_it_asks_all_that_is_needed() {
     let (mut alarms, mut wrong) = (Vec::new(), Vec::new());
@@ -158,7 +183,7 @@ fn right_books_pass_the_audit_and_after_an_undo_it_asks_all_that_is_needed() {
             let random = &mut Rng::with_seed(seed);
             let history = history(random, mix.lag, mix.lived_in);
             let mut books = Books::of(&history);
-            books.tells_fares_apart = true;
+            books.person = Person::TellsFaresApart;
             live(random, mix, &history, &mut books);
             alarms.extend((!audit::differences(&books.stored()).is_empty()).then_some((name, seed)));
             wrong.extend((!books.undo(random.usize(..4)).is_empty()).then_some((name, seed)));

@@ -1,8 +1,10 @@
 //! A stretch that is dated by purchase, beside one that is in the order of posting.
 //!
 //! A download holds the rows that were posted between two moments, so the bought stretch has an unbroken run of the
-//! posted rows. `run` finds it, `in_order` counts how many equal rows can be paired, and `taking` pairs them.
+//! posted rows. `run` finds it, `in_order` pairs equal rows, `edges` says which of them are in doubt, and `taking`
+//! gives the rows their movements.
 
+mod edges;
 mod in_order;
 mod lags;
 mod run;
@@ -48,6 +50,8 @@ pub struct Cover<'s, 'a> {
     shared_days: Range<Day>,
     /// The longest that a purchase is taken to wait for its posting.
     lag: Day,
+    /// The longest that a distinctive one was seen to wait.
+    lag_seen: Day,
     /// The posted lines state the very date that the bought ones have.
     has_both_dates: bool,
 }
@@ -71,6 +75,7 @@ impl<'s, 'a> Cover<'s, 'a> {
             begins_inside: false,
             shared_days: 0..0,
             lag: MAX_LAG_DAYS,
+            lag_seen: 0,
         };
         run::Search::of(&cover, lags).fill_in(&mut cover);
         cover

@@ -93,7 +93,7 @@ impl<'s, 'a> Search<'s, 'a> {
             !is_stranger && !self.may_precede(&sure, line.day) && !self.may_follow(&sure, line.day)
         };
         cover.is_enclosed = self.bought.lines.iter().zip(&self.is_bought_stranger).map(is_enclosed).collect();
-        (cover.lag, cover.begins_inside) = (self.lag, sure.begins_inside);
+        (cover.lag, cover.lag_seen, cover.begins_inside) = (self.lag, self.lag_seen, sure.begins_inside);
         cover.posted = self.presences(&sure, &[]);
         if let Some(ends) = self.ragged_ends(cover) {
             cover.posted = self.presences(&sure, &ends);

@@ -10,7 +10,8 @@ use uuid::Uuid;
 
 use super::{
     Cover, Presence,
-    in_order::{self, Bounds, Wanted, by_amount},
+    edges::{self, Bounds},
+    in_order::{self, Wanted, by_amount},
 };
 use crate::matching::{
     Likeness, MAX_COMPARISONS, MAX_LAG_DAYS, Scene,
@@ -73,13 +74,16 @@ impl<'e, 's, 'a> Runs<'e, 's, 'a> {
             {
                 let bought: Vec<usize> = all[0].cover.unproven(amount).collect();
                 let enclosed: Vec<usize> = bought.iter().copied().filter(|&at| all[0].cover.is_enclosed[at]).collect();
-                let Bounds { pairs, inside, least } = in_order::bounds(all, &bought, &enclosed);
-                let paired: HashSet<usize> = pairs.iter().map(|(one, _)| one.at).collect();
+                let Bounds { inside, least, most: pairs } = edges::bounds(all, &bought, &enclosed);
+                let all = edges::likeliest_first(all);
+                let likeliest = edges::shortest(&all, |rows| in_order::pair(rows, &bought).len() >= pairs);
+                let paired: HashSet<usize> = in_order::pair(likeliest, &bought).iter().map(|(one, _)| one.at).collect();
                 let is_due = |one: &Wanted<'_, '_, '_>| one.presence == Presence::Perhaps && claims.is_free(one.line());
                 let mut due: Vec<_> = all.iter().copied().filter(is_due).collect();
                 due.sort_by_key(|one| !paired.contains(&one.at));
-                let sure = least.saturating_sub(all.len() - due.len());
-                most += pairs.len().saturating_sub(inside + sure);
+                // While the count is open, any of these rows may be the one that the bought stretch lacks.
+                let sure = if least < pairs { 0 } else { least.saturating_sub(all.len() - due.len()) };
+                most += pairs.saturating_sub(inside + sure);
                 doubtful.extend(due.drain(sure..).map(|one| (!paired.contains(&one.at), one)));
                 self.give_movements(claims, due, true);
             }
@@ -149,18 +153,18 @@ impl<'e, 's, 'a> Runs<'e, 's, 'a> {
             let (open, booked): (Vec<_>, Vec<_>) = all.into_iter().partition(|one| one.line().is_open());
             let equals = || own.by_amount()[&amount].iter().copied();
             let free: Vec<usize> = equals().filter(|&at| claims.is_free(&own.lines[at])).collect();
-            let is_enclosed = |at: &usize| self.covers.iter().any(|cover| cover.is_enclosed[*at]);
-            let Bounds { pairs, least, .. } =
-                in_order::bounds(&booked, &free, &Vec::from_iter(free.iter().copied().filter(is_enclosed)));
-            for (nth, (one, at)) in pairs.into_iter().enumerate() {
-                let untaken = self.untaken_like(claims, one);
-                take(
-                    claims,
-                    one.cover,
-                    &own.lines[at],
-                    untaken.unwrap_or(one.line()),
-                    nth < least && untaken.is_some(),
-                );
+            let (sure, doubtful) = edges::of_bought(&booked, free, &self.covers);
+            for (pairs, is_sure) in [(sure, true), (doubtful, false)] {
+                for (one, at) in pairs {
+                    let untaken = self.untaken_like(claims, one);
+                    take(
+                        claims,
+                        one.cover,
+                        &own.lines[at],
+                        untaken.unwrap_or(one.line()),
+                        is_sure && untaken.is_some(),
+                    );
+                }
             }
             if open.is_empty() {
                 continue;
