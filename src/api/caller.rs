@@ -67,6 +67,12 @@ impl<const ROLE: u8> FromRequestParts<Api> for AtLeast<ROLE> {
                 Caller::identify(api, parts, Presented { sha256: keys::digest(key), organization: chosen }).await?
             }
         };
+        Self::of(caller)
+    }
+}
+
+impl<const ROLE: u8> AtLeast<ROLE> {
+    pub fn of(caller: Caller) -> ApiResult<Self> {
         let refusal = || {
             ApiError::new(StatusCode::FORBIDDEN, "FORBIDDEN", format!("the role {} may not do this", caller.key.role))
         };

@@ -29,6 +29,7 @@ fn built_in(project: &Path, gateway: &Gateway) -> Kinds {
         .with::<feeds::Poll>(gateway.clone())
         .with::<feeds::fintoc::Link>(gateway.clone())
         .with::<feeds::fintoc::Chunk>(gateway.clone())
+        .with::<feeds::fintoc::Balance>(())
         .with::<feeds::Ingest>(connectors.clone())
         .with::<feeds::Post>(connectors.clone())
         .with::<feeds::verify::Verify>(())

@@ -41,12 +41,18 @@ pub enum Command {
     /// Pull a feed now
     Sync {
         name: Name,
-        /// For Fintoc: read again from this day
+        /// Read again: Fintoc from this day, and any other API from its start
         #[arg(long, value_name = "DATE")]
         since: Option<NaiveDate>,
     },
     /// Put the feed's failed rows through again, from the stored sources
     Reprocess { name: String },
+    /// Drop a mapping that `import --map` or the console gave the feed
+    ForgetMapping {
+        name: String,
+        /// As `feeds show` gives it
+        shape: String,
+    },
 }
 
 #[derive(clap::Args)]
@@ -78,7 +84,7 @@ fn parse_credential(setting: &str) -> Result<(String, Value), String> {
     Ok((key.to_owned(), std::env::var(variable).map_err(|_| "that environment variable is not set")?.into()))
 }
 
-fn parse_setting(setting: &str) -> Result<(String, Value), String> {
+pub fn parse_setting(setting: &str) -> Result<(String, Value), String> {
     let (key, value) = setting.split_once('=').ok_or("write it as KEY=VALUE")?;
     Ok((key.to_owned(), serde_yaml::from_str(value).unwrap_or_else(|_| value.into())))
 }
@@ -91,13 +97,15 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         }
         Command::Add(args) => add(session, args).await,
         Command::Show { name } => {
-            let view = feeds::view(session.pool(), &session.feed(&name).await?).await?;
+            let feed = session.feed(&name).await?;
+            let view = feeds::view(session.pool(), &feed).await?;
             session.output.result(&view, || {
                 let accounts = (!view.accounts.is_empty()).then(|| output::table(&view.accounts));
                 let attention = view.attention.as_ref().map(|advice| format!("Needs attention: {advice}"));
                 [Some(output::table(std::slice::from_ref(&view))), accounts, attention]
                     .into_iter()
                     .flatten()
+                    .chain(feed.mappings.iter().map(|it| format!("Mapping for `{}`: {}", it.shape, json!(it.config))))
                     .collect::<Vec<_>>()
                     .join("\n\n")
             })
@@ -105,6 +113,13 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         Command::Sync { name, since } => {
             session.feed(&name).await?.pullable()?;
             super::run::to_its_end(session, &Pipeline::of_one("sync", &feeds::Sync { feed: Some(name), since })?).await
+        }
+        Command::ForgetMapping { name, shape } => {
+            let feed = session.feed(&name).await?;
+            session.change(async |tx| feeds::lessons::forget_mapping(tx, &feed, &shape).await).await?;
+            session.output.result(&feeds::view(session.pool(), &feed).await?, || {
+                format!("The feed {name} no longer has that mapping.")
+            })
         }
         Command::Reprocess { name } => {
             let feed = session.feed(&name).await?;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 use uuid::Uuid;
 
 use super::{
@@ -17,6 +18,7 @@ use crate::{
     feeds::{
         Feed, Source,
         imports::{ImportState, ImportView},
+        lessons, mappings,
         preview::{Preview, PreviewRow, previews},
         submit::submit,
     },
@@ -34,23 +36,39 @@ pub struct Args {
     /// Show what each row would become, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// One key of a feed's config, with its value in YAML. The feed keeps it for files with this header
+    #[arg(long, value_name = "KEY=VALUE", value_parser = super::feeds::parse_setting)]
+    map: Vec<(String, Value)>,
     #[command(flatten)]
     options: ReadOptions,
 }
 
-pub async fn run(session: &Session, Args { files, feed, dry_run, options }: Args) -> Result<()> {
+pub async fn run(session: &Session, Args { files, feed, dry_run, map, options }: Args) -> Result<()> {
     let feed = session.feed(&feed).await?;
     if let Some(missing) = files.iter().find(|file| !file.exists() || file.is_dir()) {
         return Err(invalid("UNREADABLE_FILE", format!("{} is not a file; nothing was imported", missing.display())));
     }
+    let (connectors, mut kept) = (&session.app.project.connectors, Vec::new());
+    for file in files.iter().filter(|_| !map.is_empty()) {
+        let source = Source::read(file)?;
+        let mapping = mappings::of_source(connectors, &feed, &source, map.iter().cloned().collect()).await?;
+        if !dry_run {
+            mappings::check(session.pool(), connectors, &feed, &source, &mapping, options).await?;
+        }
+        kept.push(mapping);
+    }
     if dry_run {
-        return show_previews(session, &feed, &files, options).await;
+        return show_previews(session, &feed.trying(kept), &files, options).await;
     }
     let origin = Origin::new(feed.organization_id);
     let runs = attend(session, Some(feed.organization_id), Steps::Untold, async |tx| {
         let mut runs = Vec::new();
-        for file in &files {
-            runs.push(submit(tx, &origin, &feed, &Source::read(file)?, options).await?.run_id);
+        for (nth, file) in files.iter().enumerate() {
+            let submitted = submit(tx, &origin, &feed, &Source::read(file)?, options).await?;
+            if let Some(mapping) = kept.get(nth) {
+                lessons::keep_mapping(tx, &feed, submitted.import_id, mapping).await?;
+            }
+            runs.push(submitted.run_id);
         }
         Ok(runs)
     });

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use chrono::NaiveDate;
+use chrono::{DateTime, NaiveDate, NaiveTime};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
@@ -97,16 +97,16 @@ impl Connector for Fintoc {
             || Refusal::new("NOT_UPLOADABLE", "a Fintoc feed takes no files; give them a feed of their own");
         let currency = context.currency.filter(|_| context.is_fetched).ok_or_else(no_account)?;
         let records = (1..).zip(listed::json_array(source)?).filter(|(line, _)| context.wants(*line));
-        let row = |(line, raw): (u32, Arc<RawValue>)| Row { line, item: item(&raw, currency, context.today), raw };
+        let row = |(line, raw): (u32, Arc<RawValue>)| Row { line, item: item(&raw, currency, context), raw };
         let rows = records.map(row).collect();
         Ok(Box::new(Listed { rows, described: "Fintoc's movements".into(), form: ID.into(), corrects: true }))
     }
 }
 
-pub fn item(raw: &RawValue, currency: Currency, today: NaiveDate) -> Item {
+pub fn item(raw: &RawValue, currency: Currency, context: &Context) -> Item {
     let read = match listed::decode_record::<Remote>(raw) {
         Ok(remote) => {
-            withdrawal(&remote.id, remote.status.as_deref()).map_or_else(|| movement(remote, currency, today), Ok)
+            withdrawal(&remote.id, remote.status.as_deref()).map_or_else(|| movement(remote, currency, context), Ok)
         }
         Err(cause) => {
             let standing = listed::decode_record::<Standing>(raw).ok();
@@ -126,7 +126,7 @@ fn withdrawal(id: &str, status: Option<&str>) -> Option<Item> {
     Some(Item::Withdrawal { source_id: id.replace('\0', ""), why })
 }
 
-fn movement(remote: Remote, currency: Currency, today: NaiveDate) -> Result<Item, String> {
+fn movement(remote: Remote, currency: Currency, context: &Context) -> Result<Item, String> {
     let pending = match remote.status.as_deref() {
         None | Some("confirmed") => remote.pending == Some(true),
         Some("processing" | "pending") => true,
@@ -143,14 +143,16 @@ fn movement(remote: Remote, currency: Currency, today: NaiveDate) -> Result<Item
     if remote.amount == 0 {
         return Ok(Item::Withdrawal { source_id: remote.id, why: "its amount is zero" });
     }
-    // Calendar dates in the form of timestamps: in Santiago's time they would be the day before.
-    let date = |key, text: &str| listed::date(key, text.get(..10).unwrap_or(text), today);
+    // A posting date is a day in the form of a timestamp: in Santiago's time it would be the day before.
+    let date = |key, text: &str| listed::date(key, text.get(..10).unwrap_or(text), context.today);
     let post_date = date("post_date", &remote.post_date)?;
     let texts = [remote.description, remote.comment].into_iter().flatten().filter(|text| !text.trim().is_empty());
     let party = if remote.amount > 0 { remote.sender_account } else { remote.recipient_account };
     let reference = remote.reference_id.map(|id| id.as_str().map_or_else(|| id.to_string(), cleaned));
     Ok(Item::Movement(OwnedMovement {
-        date: remote.transaction_date.map_or(Ok(post_date), |text| date("transaction_date", &text))?,
+        date: remote
+            .transaction_date
+            .map_or(Ok(post_date), |text| date("transaction_date", &text).map(|day| in_zone(&text, day, context)))?,
         post_date: Some(post_date),
         amount: currency.minor_units(remote.amount).map_err(|error| format!("amount: {error}"))?,
         description: cleaned(&texts.collect::<Vec<_>>().join(" - ")),
@@ -159,6 +161,12 @@ fn movement(remote: Remote, currency: Currency, today: NaiveDate) -> Result<Item
         source_id: Some(remote.id),
         pending,
     }))
+}
+
+/// A transaction's date is an instant, unless it is the bare midnight that stands for a day.
+fn in_zone(text: &str, written: NaiveDate, context: &Context) -> NaiveDate {
+    let instant = DateTime::parse_from_rfc3339(text).ok().filter(|instant| instant.time() != NaiveTime::MIN);
+    instant.map_or(written, |instant| instant.with_timezone(&context.zone.0).date_naive())
 }
 
 /// Nobody can mend the bank's text, so it is made to fit.

@@ -30,7 +30,7 @@ pub struct OwnedMovement {
 pub enum Item {
     Movement(OwnedMovement),
     Withdrawal { source_id: String, why: &'static str },
-    Event { r#type: String, key: [u8; 32], payload: Box<RawValue> },
+    Event { r#type: String, key: [u8; 32], digest: i64, payload: Box<RawValue> },
     Skipped(&'static str),
     Unreadable(String),
 }
@@ -113,7 +113,9 @@ impl Records for Listed {
     fn aside(&self, index: usize) -> Option<Aside<'_>> {
         match &self.rows[index].item {
             Item::Withdrawal { source_id, why } => Some(Aside::Withdrawal { source_id, why }),
-            Item::Event { r#type, key, payload } => Some(Aside::Event { r#type, key, payload }),
+            Item::Event { r#type, key, digest, payload } => {
+                Some(Aside::Event { r#type, key, digest: *digest, payload })
+            }
             _ => None,
         }
     }

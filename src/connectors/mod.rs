@@ -6,6 +6,7 @@ pub mod fintoc;
 pub mod listed;
 pub mod manifest;
 pub mod manual;
+pub mod paging;
 mod registry;
 pub mod scaffold;
 pub mod script;
@@ -24,9 +25,10 @@ use serde_json::{Value, value::RawValue};
 pub use transform::transform;
 
 use crate::{
+    access::organizations::Timezone,
     declarations::Fault,
     money::Currency,
-    statements::{AccountKind, Mapping, Period, Reading, Refusal, StatedBalance},
+    statements::{AccountKind, Correction, Mapping, Period, Reading, Refusal, StatedBalance},
 };
 
 /// The one type of event that goes to the ledger.
@@ -70,6 +72,7 @@ pub struct Context {
     pub currency: Option<Currency>,
     pub kind: AccountKind,
     pub today: NaiveDate,
+    pub zone: Timezone,
     pub config: Value,
     /// The [`Summary::lesson`]s of the feed's sources, each laid over those before it.
     pub memory: Value,
@@ -95,8 +98,8 @@ impl Context {
 pub enum Aside<'a> {
     /// The source takes back the movement with this id.
     Withdrawal { source_id: &'a str, why: &'a str },
-    /// An event that is not money. `key` tells its repeats.
-    Event { r#type: &'a str, key: &'a [u8; 32], payload: &'a RawValue },
+    /// An event that is not money. `key` tells its repeats, and `digest` whether one has changed.
+    Event { r#type: &'a str, key: &'a [u8; 32], digest: i64, payload: &'a RawValue },
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::Args)]
@@ -111,6 +114,9 @@ pub struct ReadOptions {
     /// The source is history, and its events say so.
     #[arg(skip)]
     pub backfill: bool,
+    /// A sync found the source, so nobody is looking at its result.
+    #[arg(skip)]
+    pub synced: bool,
 }
 
 /// The rows of one source, oldest first.
@@ -131,6 +137,11 @@ pub trait Records: Send + Sync {
     /// Whether a known id that comes back changed corrects its movement. If not, it is an error.
     fn corrects(&self) -> bool {
         false
+    }
+
+    /// The rows of earlier files that this one replaces or deletes.
+    fn corrections(&self) -> &[Correction] {
+        &[]
     }
 
     fn aside(&self, _index: usize) -> Option<Aside<'_>> {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Connector, Context, Manifest, Records, Summary};
 use crate::{
     declarations::{Fault, decode, unknown},
-    statements::{self, Conventions, Layout, Options, Profile, Reading, Refusal, Settings, Statement},
+    statements::{self, Conventions, Correction, Layout, Options, Profile, Reading, Refusal, Settings, Statement},
 };
 
 pub const ID: &str = "csv-v1";
@@ -47,18 +47,18 @@ impl Connector for StatementFiles {
     }
 
     fn read(&self, source: &[u8], context: &Context) -> Result<Box<dyn Records>, Refusal> {
-        let mut settings: Settings = decode(&context.config)
+        let sample = (!context.mappings.is_empty()).then(|| statements::sample(source)).flatten();
+        let mapped = |shape: String| context.mappings.iter().find(|mapping| mapping.shape == shape);
+        let mapping = sample.and_then(|sample| sample.shapes().find_map(mapped));
+        let config = mapping.map_or_else(|| context.config.clone(), |mapping| mapping.over(&context.config));
+        let settings: Settings = decode(config)
             .map_err(|fault| Refusal::new("INVALID_CONFIG", format!("the feed's config is not valid: {fault}")))?;
-        let shape =
-            (!context.mappings.is_empty()).then(|| statements::sample(source)).flatten().map(|sample| sample.shape());
-        if let Some(mapping) = context.mappings.iter().find(|mapping| Some(&mapping.shape) == shape.as_ref()) {
-            settings = mapping.over(settings);
-        }
         let known = Memory::deserialize(&context.memory).unwrap_or_default();
         let options = Options {
             currency: context.currency()?,
             kind: context.kind,
             today: context.today,
+            zone: context.zone.0,
             settings: &settings,
             remembered: known.conventions,
             known_account_number: known.account_number.as_deref(),
@@ -70,11 +70,12 @@ impl Connector for StatementFiles {
     }
 }
 
-/// A table is known by its columns, so that saving it as another kind of file leaves it the same.
+/// A table is known by its columns and the zone of its days, so that saving it as another kind of file leaves it the same.
 fn form(layout: &Layout) -> String {
+    let columns = layout.columns.values().map(|name| name.trim().to_lowercase());
     match layout.columns.is_empty() {
         true => format!("{:?}", layout.format),
-        false => layout.columns.values().map(|name| name.trim().to_lowercase()).collect::<Vec<_>>().join("|"),
+        false => columns.chain(layout.time_zone.map(|zone| zone.to_string())).collect::<Vec<_>>().join("|"),
     }
 }
 
@@ -111,5 +112,9 @@ impl Records for Read {
 
     fn ids_decide(&self) -> bool {
         false
+    }
+
+    fn corrections(&self) -> &[Correction] {
+        &self.statement.corrections
     }
 }

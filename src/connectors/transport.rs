@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     Manifest,
     manifest::{AuthType, Transport},
+    paging::Paging,
     signature::Verification,
 };
 use crate::{declarations::Fault, outbound::parse_url};
@@ -71,23 +72,6 @@ pub struct Oauth2 {
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "by", rename_all = "snake_case", deny_unknown_fields)]
-pub enum Paging {
-    /// The `Link` header's `next`, or the URL at `from` in the reply.
-    Link {
-        from: Option<String>,
-    },
-    Page {
-        parameter: String,
-        first: Option<u64>,
-    },
-    Cursor {
-        parameter: String,
-        from: String,
-    },
-}
-
-#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Incremental {
     pub parameter: String,
@@ -100,7 +84,22 @@ pub struct Incremental {
 
 /// The value at a dotted path, unless it is null.
 pub fn at<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
-    path.split('.').try_fold(value, |value, key| value.get(key)).filter(|found| !found.is_null())
+    follow(value, path).filter(|found| !found.is_null())
+}
+
+/// The value at a dotted path, or a null on the way there.
+pub fn follow<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+    path.split('.').try_fold(value, |value, key| match value {
+        Value::Array(items) => items.get(position(key, items.len())?),
+        Value::Null => Some(value),
+        _ => value.get(key),
+    })
+}
+
+/// The place that a part of a path names in an array. A negative number counts from the end.
+pub fn position(key: &str, length: usize) -> Option<usize> {
+    let number: isize = key.parse().ok()?;
+    usize::try_from(number).ok().or_else(|| length.checked_add_signed(number))
 }
 
 pub fn as_text(value: &Value) -> String {
@@ -144,6 +143,7 @@ impl Declaration {
         if is_polled && self.format != Format::Json {
             return Err(Fault::at("format", "an api_poll connector reads JSON"));
         }
+        self.paging.as_ref().map(Paging::check).transpose().map_err(|fault| fault.within(&["paging"]))?;
         match &self.incremental {
             Some(Incremental { field, from, .. }) if field.is_some() == from.is_some() => {
                 Err(Fault::at("incremental", "give either `field` or `from`"))

@@ -100,6 +100,7 @@ const WORDS: &[(&str, &str, &str, &str)] = &[
     ("instalment_amount", "", "valor de la cuota", ""),
     ("status", "", "estado", ""),
     ("currency", "", "moneda", ""),
+    ("fee", "", "comisión", ""),
     ("feed", "", "fuente", ""),
     ("min_amount", "at least", "al menos", ""),
     ("max_amount", "at most", "a lo más", ""),

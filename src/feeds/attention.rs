@@ -48,8 +48,8 @@ pub async fn disagreements(db: impl PgExecutor<'_>, organization: Option<Organiz
                 last.date, amounts[1] as stated, ours
          from accounts a,
               lateral (select date, date_trunc('month', date::timestamp)::date as month, array_agg(amount order by import_id desc) as amounts
-                       from stated_balances where account_id = a.id
-                        and date = (select max(date) from stated_balances where account_id = a.id) group by date) last,
+                       from bank_balances where account_id = a.id
+                        and date = (select max(date) from bank_balances where account_id = a.id) group by date) last,
               lateral (select coalesce(sum(posted), 0) as ours from (
                            select posted from account_months m where (m.organization_id, m.account_id, m.currency) = (a.organization_id, a.id, a.currency) and date < month
                            union all select posted from account_days d

@@ -1,7 +1,7 @@
 //! Following a source that changes or takes back a movement. The movement keeps its id, and its entries never change.
 
 use anyhow::Result;
-use sqlx::PgConnection;
+use sqlx::{FromRow, PgConnection, Row};
 use uuid::Uuid;
 
 use super::{
@@ -90,6 +90,20 @@ pub async fn take_figures_of(
         sqlx::query_as("select * from movements where id = $1").bind(changed).fetch_one(&mut *connection).await?;
     let feed = import.feed(&mut *connection).await?;
     revise(connection, books, &feed, import.source_type(connectors)?, movement, &said.movement(), Change::Figures).await
+}
+
+/// For a movement that was taken back, as it was.
+pub async fn bring_back(
+    connection: &mut PgConnection,
+    books: &mut Books<'_>,
+    connectors: &Registry,
+    id: Uuid,
+) -> Result<()> {
+    let row = sqlx::query("select * from movements where id = $1").bind(id).fetch_one(&mut *connection).await?;
+    let (said, import) = (Said::from_row(&row)?, Import::get(&mut *connection, row.try_get("import_id")?).await?);
+    let feed = import.feed(&mut *connection).await?;
+    refigure(connection, books, &feed, id, &said.movement()).await?;
+    booking::book_by_id(connection, books, &feed, import.source_type(connectors)?, &[id]).await
 }
 
 async fn revise(

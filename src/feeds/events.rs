@@ -67,7 +67,7 @@ impl Event for MovementVoided<'_> {
     const TYPE: &'static str = WITHDRAWAL_TYPE;
 }
 
-/// A feed cannot be pulled until a person acts.
+/// A feed cannot be pulled, or has rows that failed, until a person acts.
 #[derive(Serialize, ToSchema)]
 pub struct NeedsAttention<'a> {
     pub feed: &'a str,

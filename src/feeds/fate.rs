@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::{
     identity::{self, Hash},
-    named::Named,
+    named::{Named, SeenEvent},
     review::{ReviewKind, raise::Doubt},
 };
 use crate::{
@@ -51,11 +51,35 @@ pub enum Fate {
         change: Change,
     },
     /// Not money.
-    Event {
-        is_new: bool,
-    },
+    Event(News),
+    /// A later file has replaced or deleted the row with its id.
+    Replaced,
     /// Unreadable, skipped or pending, as its reading says.
     NoMovement,
+}
+
+/// What an event tells that its feed had not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum News {
+    First,
+    Change,
+    Nothing,
+    /// It came before with a content that was not kept, and is taken for a repeat.
+    Unknown,
+    /// It has changed, in a source that may not change what it said.
+    Refused,
+}
+
+impl SeenEvent {
+    pub fn followed_by(self, digest: i64, import: Uuid, may_change: bool) -> News {
+        match self.digest {
+            None => News::Unknown,
+            // A later import may have spoken since.
+            Some(before) if before == digest || self.import_id > Some(import) => News::Nothing,
+            Some(_) if may_change => News::Change,
+            Some(_) => News::Refused,
+        }
+    }
 }
 
 /// The movement that a row is, or may be.
@@ -116,10 +140,16 @@ impl Fate {
                 (if is_decided { RowStatus::Duplicate } else { RowStatus::Review }, Some(twin.reason()))
             }
             (Self::Seen { in_review: true, .. }, _) => (RowStatus::Review, Some("it is in review already")),
-            (Self::Seen { .. } | Self::Corrected { change: Change::None, .. } | Self::Event { is_new: false }, _) => {
-                (RowStatus::Duplicate, None)
-            }
-            (Self::Event { is_new: true }, _) => (RowStatus::Staged, None),
+            (
+                Self::Seen { .. }
+                | Self::Corrected { change: Change::None, .. }
+                | Self::Event(News::Nothing | News::Unknown),
+                _,
+            ) => (RowStatus::Duplicate, None),
+            (Self::Event(News::First), _) => (RowStatus::Staged, None),
+            (Self::Event(News::Change), _) => (RowStatus::Corrected, Some("the source changed it")),
+            (Self::Event(News::Refused), _) => (RowStatus::Error, Some("id: already used for another payload")),
+            (Self::Replaced, _) => (RowStatus::Skipped, Some("the bank has since replaced or deleted it")),
             (Self::Corrected { .. }, Reading::Skipped(why)) => (RowStatus::Corrected, Some(why)),
             (Self::Corrected { .. }, _) => (RowStatus::Corrected, Some("the source changed it")),
             (Self::IdReused, _) => (RowStatus::Error, Some("sourceId: already used for another date or amount")),
@@ -134,7 +164,7 @@ impl Fate {
         match self {
             Self::New { twin: Some(twin), .. } if twin.why.is_sure() => Some(twin.movement),
             Self::New { id, .. } | Self::Seen { movement: id, .. } | Self::Corrected { movement: id, .. } => Some(*id),
-            Self::IdReused | Self::Event { .. } | Self::NoMovement => None,
+            Self::IdReused | Self::Event(_) | Self::Replaced | Self::NoMovement => None,
         }
     }
 }

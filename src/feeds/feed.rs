@@ -47,6 +47,7 @@ pub struct Feed {
     #[sqlx(json)]
     pub mappings: Vec<Mapping>,
     pub remote: bool,
+    pub(super) attention_code: Option<String>,
     pub shared_credentials: Option<String>,
     pub(super) sealed_credentials: Option<Vec<u8>>,
     pub(super) sealed_cursor: Option<Vec<u8>>,
@@ -62,7 +63,7 @@ macro_rules! select_feeds {
             "select f.id, f.organization_id, o.name as organization, f.name, connector, a.id as account_id, a.name as account,
                     coalesce(l.currency, f.currency) as currency, institution_id, to_json(kind) as kind, income_account,
                     expense_account, config, f.declared, memory, mappings, remote, shared_credentials, sealed_credentials, sealed_cursor,
-                    sealed_token
+                    sealed_token, attention_code
              from feeds f join organizations o on o.id = f.organization_id
              left join link_accounts l on l.feed_id = f.id and l.account_id = ", $link_account, "
              join accounts a on a.id = coalesce(l.account_id, f.account_id) where ",
@@ -105,6 +106,11 @@ impl Feed {
         Placement { key: Some(format!("pull {name}")), feed: Some(name.to_owned()), lane: None }
     }
 
+    /// An account's sources are staged in the order asked, and without making one another plan again.
+    pub(super) fn ingest_placement(name: &str, account: Uuid) -> Placement {
+        Placement { key: Some(format!("account {account}")), feed: Some(name.to_owned()), lane: None }
+    }
+
     pub(super) fn cause<'a>(&'a self, origin: &'a Origin) -> Cause<'a> {
         Cause { origin, feed: Some(&self.name), connector: Some(&self.connector), backfill: false }
     }
@@ -115,13 +121,14 @@ impl Feed {
     }
 
     pub(super) async fn context(&self, db: impl PgExecutor<'_>, options: ReadOptions) -> Result<Context> {
-        let today = organizations::get(db, self.organization_id).await?.today();
+        let organization = organizations::get(db, self.organization_id).await?;
         Ok(Context {
             tenant: self.organization.clone(),
             feed: self.name.clone(),
             currency: self.currency,
             kind: self.kind,
-            today,
+            today: organization.today(),
+            zone: organization.timezone,
             config: connector_config(&self.config),
             memory: self.memory.clone(),
             mappings: self.mappings.clone(),

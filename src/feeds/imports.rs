@@ -37,6 +37,7 @@ pub(super) struct Import {
     pub staged_through: i32,
     pub posted_through: i32,
     pub unreadable: i32,
+    pub skipped: i32,
     pub first_day: Option<NaiveDate>,
     pub last_day: Option<NaiveDate>,
     pub undone_at: Option<DateTime<Utc>>,

@@ -16,7 +16,7 @@ use super::{
     events::ImportRefused,
     imports::{Import, RefusalView},
     plan::{self, Occasion, Plan},
-    rereading, review, sources, stage,
+    replacements, rereading, review, sources, stage,
 };
 use crate::{
     connectors::{Context, Registry},
@@ -38,9 +38,8 @@ impl Job for Ingest {
     const KIND: &str = "feed.ingest";
     type Needs = Registry;
 
-    /// In the order asked, and without making one another plan again.
     fn placement(&self) -> Placement {
-        Placement { key: Some(format!("account {}", self.account)), feed: Some(self.feed.clone()), lane: None }
+        Feed::ingest_placement(&self.feed, self.account)
     }
 
     async fn run(self, attempt: &Attempt, connectors: &Registry) -> Result<Outcome> {
@@ -109,6 +108,7 @@ impl Job for Ingest {
                     corrector.apply(&mut tx, &plan, row).await?;
                 }
                 if end == plan.rows.len() {
+                    replacements::apply(&mut tx, &mut corrector.books, &feed, import.id, &plan).await?;
                     review::apply(&mut tx, &mut corrector.books, connectors, &plan.settled, None).await?;
                 }
                 corrector.books.publish_as(&mut tx, import.cause(&attempt.origin, &feed)).await?;

@@ -2,13 +2,13 @@
 //!
 //! Each import keeps its own lesson and the feed has their sum, so any one of them can be taken back.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 use sqlx::{PgConnection, types::Json};
 use uuid::Uuid;
 
 use super::{Feed, imports::Import, rereading};
-use crate::{connectors::Registry, statements::Mapping};
+use crate::{connectors::Registry, declarations::unknown, problem::not_found, statements::Mapping};
 
 /// For an import whose last row has been staged. The account must be locked.
 pub(super) async fn learn(
@@ -40,6 +40,8 @@ pub async fn keep_mapping(connection: &mut PgConnection, feed: &Feed, import: Uu
 
 /// For good: no undo brings back one that it had replaced.
 pub async fn forget_mapping(connection: &mut PgConnection, feed: &Feed, shape: &str) -> Result<()> {
+    let shapes = || feed.mappings.iter().map(|mapping| mapping.shape.as_str());
+    ensure!(shapes().any(|kept| kept == shape), not_found(unknown("mapping", shape, shapes())));
     let update = sqlx::query("update imports set mapping = null where feed_id = $1 and mapping ->> 'shape' = $2");
     update.bind(feed.id).bind(shape).execute(&mut *connection).await?;
     feed.remap(connection, shape, None).await

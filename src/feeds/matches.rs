@@ -72,7 +72,9 @@ impl Matcher<'_> {
         let same_file = loaded.imports.values().filter(is_same_file).map(|it| Origin::Import(it.id)).min();
         let repeats = continues.map_or(same_file, |_| Some(named(true))).and_then(|origin| loaded.index_of(origin));
 
-        let account = loaded.account(self.import);
+        let mut account = loaded.account(self.import);
+        // A replacement may be just like the row that it replaces, and is not that one.
+        account.rows.retain(|row| plan.replaces.iter().all(|replaced| replaced.movement != Some(row.movement)));
         let mut outcome = matching::Outcome::default();
         if !account.rows.is_empty() {
             let rows: Vec<Row<'_>> = movements().map(|it| wordings::row(&it)).collect();

@@ -49,7 +49,7 @@ struct Oldest {
     opening: Decimal,
     /// Of the account's oldest movement.
     first_day: Option<NaiveDate>,
-    /// No other source begins as early, but for statements with this very opening.
+    /// No other source has to be counted: none begins as early, but for statements with this very opening.
     is_alone: bool,
 }
 
@@ -98,8 +98,10 @@ pub(super) async fn may_change(
     account: Uuid,
     first_day: Option<NaiveDate>,
 ) -> Result<bool> {
-    let oldest = sqlx::query_scalar("select min(opening_day) from imports where account_id = $1").bind(account);
-    let oldest: Option<NaiveDate> = oldest.fetch_one(&mut *connection).await?;
+    let oldest = sqlx::query_scalar(
+        "select coalesce(min(opening_day), (select min(opening_day) from link_accounts where account_id = $1)) from imports where account_id = $1",
+    );
+    let oldest: Option<NaiveDate> = oldest.bind(account).fetch_one(&mut *connection).await?;
     let Some(oldest) = oldest else { return Ok(false) };
     Ok(first_day <= Some(oldest + DAYS_AFTER) || posted(connection, account).await?.is_none())
 }
@@ -148,6 +150,7 @@ async fn wanted(connection: &mut PgConnection, account: Uuid) -> Result<Option<F
          from imports i where account_id = $1 and opening_day is not null order by opening_day, id desc limit 1",
     );
     let oldest: Option<Oldest> = oldest.bind(account).fetch_optional(&mut *connection).await?;
+    let oldest = if oldest.is_some() { oldest } else { of_link(connection, account).await? };
     let Some(oldest) = oldest else { return Ok(None) };
     let Opening { amount, is_estimate } = match oldest.is_alone {
         true => Opening { amount: oldest.opening, is_estimate: false },
@@ -169,6 +172,20 @@ async fn wanted(connection: &mut PgConnection, account: Uuid) -> Result<Option<F
     let is_opened: bool =
         is_opened.bind(account).bind(oldest.day).bind(amount).bind(MAX_WAIT_DAYS).fetch_one(connection).await?;
     Ok((!is_opened && !amount.is_zero()).then(|| Figures { date: first_day - Days::new(1), amount, is_estimate }))
+}
+
+/// With no statement: from the balance that a link began with, through what was posted before its history. As beside a
+/// statement, a recent entry by hand is left in sight.
+async fn of_link(connection: &mut PgConnection, account: Uuid) -> Result<Option<Oldest>> {
+    let oldest = sqlx::query_as(
+        "select opening_day as day, opening - coalesce(earlier, 0) as opening, first_day, true as is_alone from link_accounts l, lateral (
+            select min(date) as first_day, sum(amount) filter (where coalesce(named.post_date, m.post_date, date) < opening_day
+                       and (date < opening_day - $2 or (select connector from imports where id = import_id) <> $3)) as earlier
+            from movements m, lateral (select max(post_date) as post_date from source_ids where movement_id = m.id) named
+            where account_id = $1 and date < opening_day and voided_at is null and same_as is null and not dismissed) before
+         where l.account_id = $1 and opening is not null order by opening_day limit 1",
+    );
+    Ok(oldest.bind(account).bind(MAX_WAIT_DAYS).bind(manual::ID).fetch_optional(connection).await?)
 }
 
 /// From the oldest statement, through the movements that other sources have before it.

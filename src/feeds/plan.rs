@@ -13,9 +13,10 @@ use uuid::Uuid;
 
 use super::{
     Feed,
-    fate::{Fate, RowStatus},
+    fate::{Fate, News, RowStatus},
     matches,
-    named::{self, Named},
+    named::{self, Named, SeenEvent},
+    replacements::{self, Replacement},
     review::Decision,
 };
 use crate::{
@@ -43,6 +44,8 @@ pub struct Plan {
     pub overlaps: Vec<Uuid>,
     /// The open reviews that it decides.
     pub settled: Vec<Decision>,
+    /// The rows of earlier files that it replaces or deletes.
+    pub replaces: Vec<Replacement>,
 }
 
 /// What is being planned.
@@ -94,12 +97,20 @@ impl Plan {
             .find(is_confirmed)
             .zip(rows.iter().rfind(is_confirmed))
             .map(|(first, last)| first.date..=last.date);
-        Self { records, rows, days, first_import: Uuid::now_v7(), overlaps: Vec::new(), settled: Vec::new() }
+        Self {
+            records,
+            rows,
+            days,
+            first_import: Uuid::now_v7(),
+            overlaps: Vec::new(),
+            settled: Vec::new(),
+            replaces: Vec::new(),
+        }
     }
 
     /// Matches the rows against the account as it is now.
     pub async fn decide(mut self, connection: &mut PgConnection, feed: &Feed, occasion: Occasion<'_>) -> Result<Self> {
-        (self.overlaps, self.settled) = Default::default();
+        (self.overlaps, self.settled, self.replaces) = Default::default();
         let mut named = HashMap::new();
         if self.records.ids_decide() {
             named = named::by_source_id(connection, feed, &self.source_ids()).await?;
@@ -107,7 +118,10 @@ impl Plan {
         } else if self.follow_the_same_file(connection, feed, occasion).await? {
             return Ok(self);
         }
-        let open = self.decide_by_ids(&named);
+        let mut open = self.decide_by_ids(&named);
+        if !self.records.ids_decide() {
+            replacements::decide(connection, feed, &mut self, &mut open).await?;
+        }
         let mut plan = matches::decide(connection, self, open, feed, occasion).await?;
         plan.follow_repeated_ids();
         Ok(plan)
@@ -116,6 +130,7 @@ impl Plan {
     /// Whether staging it changes what is in the journal.
     pub fn changes_the_books(&self) -> bool {
         !self.settled.is_empty()
+            || !self.replaces.is_empty()
             || self.records.corrects() && self.rows.iter().any(|row| matches!(row.fate, Fate::Corrected { .. }))
     }
 
@@ -172,10 +187,18 @@ impl Plan {
             Aside::Withdrawal { .. } => None,
         };
         let keys: Vec<[u8; 32]> = self.rows.iter().filter_map(key).collect();
-        let mut seen = if keys.is_empty() { HashSet::new() } else { named::events(connection, feed, &keys).await? };
+        let mut seen = if keys.is_empty() { HashMap::new() } else { named::events(connection, feed, &keys).await? };
         for row in &mut self.rows {
             row.fate = match self.records.aside(row.index as usize) {
-                Some(Aside::Event { key, .. }) => Fate::Event { is_new: seen.insert(*key) },
+                Some(Aside::Event { key, digest, .. }) => {
+                    let (import, may_change) = (self.first_import, self.records.corrects());
+                    let news =
+                        seen.get(key).map_or(News::First, |before| before.followed_by(digest, import, may_change));
+                    if !matches!(news, News::Nothing | News::Refused) {
+                        seen.insert(*key, SeenEvent { digest: Some(digest), import_id: Some(import) });
+                    }
+                    Fate::Event(news)
+                }
                 Some(Aside::Withdrawal { source_id, .. }) => {
                     named.get(source_id).map_or(Fate::NoMovement, |known| known.followed_by(None, self.first_import))
                 }

@@ -11,7 +11,7 @@ use super::{
     BATCH_ROWS,
     booking::{self, Unposted, unposted_columns},
     books::Books,
-    changes,
+    changes, failures,
     imports::Import,
     opening,
 };
@@ -44,6 +44,7 @@ impl Job for Post {
             let mut books = Books::lock(&mut tx, &attempt.origin).await?;
             let import = Import::get(&mut *tx, self.import).await?;
             let end = self.through.min(import.posted_through + BATCH_ROWS as i32);
+            let mut failure = None;
             // A source with no rows may still state a balance.
             if end > import.posted_through || self.through == 0 {
                 let feed = import.feed(&mut *tx).await?;
@@ -58,13 +59,16 @@ impl Job for Post {
                 booking::book(&mut tx, &mut books, &feed, import.source_type(connectors)?, &movements).await?;
                 let advance = sqlx::query("update imports set posted_through = $2 where id = $1");
                 advance.bind(import.id).bind(end).execute(&mut *tx).await?;
+                if Some(end) == import.row_count {
+                    failure = failures::after_import(&mut tx, &feed, &import, &mut books.events).await?;
+                }
                 books.publish_part(&mut tx, import.cause(&attempt.origin, &feed)).await?;
             }
             if end >= self.through {
                 if Some(end.max(import.posted_through)) == import.row_count {
                     changes::queue_analysis_unless_imports_wait(&mut tx, &attempt.origin).await?;
                 }
-                return attempt.commit(tx, Outcome::Done).await;
+                return attempt.commit(tx, failure.map_or(Outcome::Done, Outcome::Fail)).await;
             }
             attempt.checkpoint(tx).await?;
         }

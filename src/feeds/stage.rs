@@ -1,6 +1,6 @@
 //! Writing a batch of a plan: its source rows, and the movements that are new.
 
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range};
 
 use anyhow::Result;
 use sqlx::{PgConnection, types::Json};
@@ -8,8 +8,8 @@ use uuid::Uuid;
 
 use super::{
     Feed,
-    fate::{Fate, RowStatus},
-    identity, lessons,
+    fate::{Fate, News, RowStatus},
+    identity, lessons, named,
     plan::Plan,
     review::raise::{Candidate, NewReviews},
     wordings::{NewWording, NewWordings, Standing},
@@ -59,7 +59,9 @@ pub async fn write(
     if positions.start == 0 {
         record_reading(connection, plan, feed, import).await?;
     }
-    Batch::build(plan, positions.clone(), feed, import, events)?.write(connection, &plan.overlaps).await?;
+    let mut batch = Batch::build(plan, positions.clone(), feed, import, events)?;
+    named::note_events(connection, feed, plan.first_import, std::mem::take(&mut batch.seen_events)).await?;
+    batch.write(connection, &plan.overlaps).await?;
     if positions.end == plan.rows.len() {
         lessons::learn(connection, feed, import, plan.records.summary().lesson).await?;
     }
@@ -103,7 +105,8 @@ struct Batch {
     movements: NewWordings,
     reviews: NewReviews,
     source_ids: CopyRows,
-    seen_events: CopyRows,
+    /// The digests of its events that are news, by key.
+    seen_events: HashMap<[u8; 32], i64>,
     /// Events need no posting, and count as posted at once.
     published: i32,
     rows: CopyRows,
@@ -122,7 +125,7 @@ impl Batch {
             through: positions.end.try_into()?,
             counts: Counts::default(),
             published: 0,
-            seen_events: CopyRows::new("seen_events", "organization_id, feed_id, key"),
+            seen_events: HashMap::new(),
             movements: NewWordings::default(),
             reviews: NewReviews::of(feed.organization_id),
             source_ids: CopyRows::new(
@@ -163,12 +166,15 @@ impl Batch {
                     name.put(movement.amount).put(identity::digest(movement)).put(plan.first_import);
                 }
             }
-            if let (Fate::Event { is_new: true }, Some(Aside::Event { r#type, key, payload })) =
+            if let (&Fate::Event(news), Some(Aside::Event { r#type, key, digest, payload })) =
                 (&row.fate, plan.records.aside(row.index as usize))
+                && !matches!(news, News::Nothing | News::Refused)
             {
-                batch.seen_events.row().put(organization).put(feed.id).put(key);
-                batch.published += 1;
-                events.add_named(r#type, &payload)?;
+                batch.seen_events.insert(*key, digest);
+                batch.published += i32::from(news == News::First);
+                if news != News::Unknown {
+                    events.add_named(r#type, &payload)?;
+                }
             }
             let (status, note) = row.fate.status(&reading);
             batch.counts.add(status);
@@ -184,7 +190,6 @@ impl Batch {
         self.movements.send(connection).await?;
         self.reviews.send(connection).await?;
         self.source_ids.send(connection).await?;
-        self.seen_events.send(connection).await?;
         self.rows.send(connection).await?;
         sqlx::query(
             "update imports set staged_through = $2, staged = staged + $3, duplicates = duplicates + $4,

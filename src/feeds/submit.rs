@@ -54,7 +54,7 @@ pub(super) enum Repeat {
     OfAny,
 }
 
-/// The same, unless these very bytes are those of an import that has not failed.
+/// The same, unless these very bytes are those of an import that has not failed. Rows that failed in what we fetch are tried again.
 pub(super) async fn unless_repeated(
     connection: &mut PgConnection,
     origin: &Origin,
@@ -63,22 +63,18 @@ pub(super) async fn unless_repeated(
     options: ReadOptions,
     repeat: Repeat,
 ) -> Result<Option<Submitted>> {
-    let is_repeat = sqlx::query_scalar(
-        "select exists (
-            select from imports i where feed_id = $1 and sha256 = $3 and account_id = $2 and refusal is null and undone_at is null
-              and (posted_through = row_count or (select state from runs where id = run_id) = 'running')
-              and ($4 or not exists (select from imports where feed_id = $1 and account_id = $2 and id > i.id)))",
+    let repeated = sqlx::query_as(
+        "select id, unreadable > 0 and posted_through = row_count and not exists (select from imports where reprocesses = i.id)
+         from imports i where feed_id = $1 and sha256 = $3 and account_id = $2 and refusal is null and undone_at is null
+           and (posted_through = row_count or (select state from runs where id = run_id) = 'running')
+           and ($4 or not exists (select from imports where feed_id = $1 and account_id = $2 and id > i.id))
+         order by id desc limit 1",
     );
-    match is_repeat
-        .bind(feed.id)
-        .bind(feed.account_id)
-        .bind(source.sha256)
-        .bind(repeat == Repeat::OfAny)
-        .fetch_one(&mut *connection)
-        .await?
-    {
-        true => Ok(None),
-        false => submit(connection, origin, feed, source, options).await.map(Some),
+    let repeated = repeated.bind(feed.id).bind(feed.account_id).bind(source.sha256).bind(repeat == Repeat::OfAny);
+    match repeated.fetch_optional(&mut *connection).await? {
+        None => submit(connection, origin, feed, source, options).await.map(Some),
+        Some((failed, true)) if repeat == Repeat::OfTheLast => reprocess(connection, origin, failed).await.map(Some),
+        Some(_) => Ok(None),
     }
 }
 

@@ -27,7 +27,7 @@ pub struct Sync {
     /// Left out, every feed that can be pulled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub feed: Option<Name>,
-    /// For Fintoc: read again from this day, if it is before the trailing window.
+    /// Fintoc is read again from this day, if it is before the trailing window. Any other API is read from its start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<NaiveDate>,
 }
@@ -64,7 +64,7 @@ impl Job for Sync {
             None if feed.connector == fintoc::ID => {
                 NewJob::of(&Link { feed: feed.name, account: None, since: self.since }, &attempt.origin)?
             }
-            None => NewJob::of(&Poll { feed: feed.name }, &attempt.origin)?,
+            None => NewJob::of(&Poll { feed: feed.name, from_the_start: self.since.is_some() }, &attempt.origin)?,
         };
         // A job of its own, which waits for an API far longer than this one does for a folder.
         let mut tx = attempt.pool().begin().await?;
@@ -116,7 +116,14 @@ async fn take_files(attempt: &Attempt, feed: &Feed, folder: PathBuf) -> Result<O
                 Some(false) => report.already_imported += 1,
                 None => {
                     let mut tx = attempt.pool().begin().await?;
-                    submit(&mut tx, &attempt.origin, feed, &source, ReadOptions::default()).await?;
+                    submit(
+                        &mut tx,
+                        &attempt.origin,
+                        feed,
+                        &source,
+                        ReadOptions { synced: true, ..ReadOptions::default() },
+                    )
+                    .await?;
                     attempt.checkpoint(tx).await?;
                     report.taken.push(file.name);
                 }

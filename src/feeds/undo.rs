@@ -10,8 +10,9 @@ use uuid::Uuid;
 use super::{
     BATCH_ROWS,
     books::Books,
+    failures,
     imports::{self, Import, ImportState},
-    inheritance, lessons, opening, rematch,
+    inheritance, lessons, opening, rematch, replacements,
     review::{self, Answer, Decision},
     transfers, voiding,
 };
@@ -62,10 +63,14 @@ pub async fn undo(connection: &mut PgConnection, connectors: &Registry, origin: 
     if kept > 0 {
         hand_down(connection, &undone, feed.account_id).await?;
     }
+    replacements::undo(connection, &mut books, connectors, feed.account_id, &undone).await?;
     free_reviews(connection, &mut books, connectors, &alone).await?;
     transfers::pair_again(connection, &mut books, &far_sides).await?;
     opening::settle(connection, &mut books, feed.account_id).await?;
     let in_review = if kept > 0 { rematch::after_undo(connection, connectors, &import).await? } else { 0 };
+    if feed.has_failed_rows() {
+        failures::mark(connection, &feed, &mut books.events).await?;
+    }
     books.publish_as(connection, feed.cause(origin)).await?;
     inheritance::recount(connection, feed.organization_id, feed.account_id).await?;
     let opening_change = opening::amount(connection, feed.account_id).await? - opened_with;

@@ -37,12 +37,15 @@ pub struct FeedView {
     /// They are never shown.
     pub has_credentials: bool,
     pub shared_credentials: Option<String>,
-    /// What a person must do before it can be pulled again.
+    /// What a person must do before it can be pulled again, or for its failed rows.
     pub attention: Option<String>,
     pub attention_code: Option<String>,
     /// Those of a Fintoc link.
     #[sqlx(json)]
     pub accounts: Vec<LinkAccount>,
+    /// What people have said of its files' layouts: each a `shape`, and keys of `config`.
+    #[schema(value_type = Vec<Object>)]
+    pub mappings: Value,
     pub imports: i64,
     /// Movements that this feed was the first to bring.
     pub total_entries: i64,
@@ -64,7 +67,7 @@ pub async fn list(
 ) -> Result<Page<FeedView>> {
     let feeds = sqlx::query_as(concat!(
         "select ", link_accounts_of_feed!(), " as accounts, shared_credentials, attention, attention_code,
-                f.id, o.name as organization, f.name, connector, a.name as account, account_id, f.currency, kind, config,
+                f.id, o.name as organization, f.name, connector, a.name as account, account_id, f.currency, kind, config, mappings,
                 f.declared, sealed_credentials is not null as has_credentials, last_sync_at, totals.*,
                 coalesce((select sum(pending)::int from fintoc_chunks where feed_id = f.id),
                          (select pending from imports where feed_id = f.id and row_count is not null and undone_at is null

@@ -55,7 +55,10 @@ pub fn choose<'a>(stated: impl Iterator<Item = &'a str>, options: &Options<'_>) 
         ([], _) => Ok(None),
         _ => Err(Refusal::new(
             "SEVERAL_ACCOUNTS",
-            format!("the file holds {} accounts ({listed}); set `account_number` in the feed's config", accounts.len()),
+            format!(
+                "the file holds {} accounts ({listed}); give each a feed of its own, with its `account_number` in the config",
+                accounts.len()
+            ),
         )),
     }
 }
@@ -72,6 +75,16 @@ pub fn currency_in(heading: &str) -> Option<Currency> {
     let symbols = lower.split([' ', '(', ')']).filter(|word| word.contains(['$', '€', '£']));
     let folded = words::fold(heading);
     symbols.chain(folded.split(' ').filter(|word| !WORDS.has(word))).find_map(amounts::currency_named)
+}
+
+/// What a cell of the currency column names, if that is not the feed's. It may be no ISO currency, such as `BTC`.
+pub fn other_in_cell(text: &str, feed: Currency) -> Option<String> {
+    const LOCAL: Words = Words("peso|pesos|real|sol|local|nac");
+    let is_code = (3..=5).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphabetic());
+    match currency_in(text).or_else(|| text.parse().ok()) {
+        Some(found) => (found != feed).then(|| found.code().into()),
+        None => (is_code && !LOCAL.has(&words::fold(text))).then(|| text.into()),
+    }
 }
 
 /// Refuses a heading that names a currency other than the feed's.

@@ -79,6 +79,11 @@ pub fn glance(cell: Cell<'_>) -> Option<Written> {
     parse(cell.text, DecimalMark::Dot).or_else(|| parse(cell.text, DecimalMark::Comma))
 }
 
+/// Blank or zero.
+pub fn is_nothing(cell: Cell<'_>) -> bool {
+    cell.is_blank() || glance(cell).is_some_and(|found| found.value.is_zero())
+}
+
 pub fn unreadable(text: &str) -> Refusal {
     Refusal::new("UNREADABLE_AMOUNT", format!("{} is not an amount", quote(text)))
 }

@@ -5,6 +5,7 @@ use chrono::{Datelike, Days, Months, NaiveDate};
 use super::{
     DateOrder,
     refusal::{Refusal, quote},
+    times,
     words::{self, Words},
 };
 
@@ -123,9 +124,17 @@ fn compact(number: u32) -> Option<Written> {
         .then(|| Written::settled(Year::Full((number / 10_000) as u16), pair(100), pair(1)))
 }
 
-/// A date with a time of day is the date as written, in no other zone.
+/// Whether a cell of a date column is a spreadsheet's count of days.
+pub fn is_serial(text: &str) -> bool {
+    text.bytes().take_while(u8::is_ascii_digit).count() == 5 && parse(text).is_none()
+}
+
+/// The date as written, whatever time of day follows it.
 pub fn parse(text: &str) -> Option<Written> {
     use Part::{Month, Number};
+    if let Some(date) = times::compact_date(text) {
+        return compact(date).filter(|date| date.is_settled && date.second <= 12 && date.first <= 31);
+    }
     let year = |part| match part {
         Number { value, digits: 4 } => Some(Year::Full(value)),
         Number { value, digits: 2 } => Some(Year::Short(value as u8)),
@@ -166,7 +175,8 @@ fn without_time(text: &str) -> Option<&str> {
         return None;
     }
     let Some(colon) = text.bytes().position(|byte| byte == b':') else { return Some(text) };
-    let is_time = text[colon..].chars().all(|c| c.is_ascii_alphanumeric() || c.is_whitespace() || ":.+-".contains(c));
+    let is_time =
+        text[colon..].chars().all(|c| c.is_ascii_alphanumeric() || c.is_whitespace() || ":.+-[]()".contains(c));
     let date = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
     let date = date.strip_suffix('T').unwrap_or(date).trim_end();
     is_time.then(|| date.strip_suffix(',').unwrap_or(date))

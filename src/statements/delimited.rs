@@ -9,7 +9,7 @@ use csv::{ReaderBuilder, StringRecord};
 
 use super::{
     Refusal, dates,
-    grid::{self, Grid, MAX_ROW_BYTES},
+    grid::{self, Grid, MAX_COLUMNS, MAX_ROW_BYTES},
     source::LineCounter,
 };
 
@@ -57,6 +57,7 @@ pub fn split(text: &str) -> Result<Grid, Refusal> {
             return Err(Refusal::truncated("its last row lacks columns that the row above has").at(line));
         }
         previous_width = record.len();
+        grid.written_width = grid.written_width.max(record.len().min(MAX_COLUMNS));
         grid.push_row(line, record.iter().map(without_formula))?;
     }
     if !text.as_bytes()[start..].trim_ascii().is_empty() {

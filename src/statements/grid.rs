@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{MAX_FILE_BYTES, Refusal};
 
 pub const MAX_ROW_BYTES: usize = 64 << 10;
-const MAX_COLUMNS: usize = 1024;
+pub const MAX_COLUMNS: usize = 1024;
 const MAX_ROWS: usize = 5_000_000;
 pub const MAX_CELLS: usize = 50_000_000;
 pub const MAX_TEXT_BYTES: usize = 2 * MAX_FILE_BYTES;
@@ -18,6 +18,10 @@ const _: () = assert!(MAX_TEXT_BYTES + MAX_ROW_BYTES < NUMBER as usize);
 pub struct Grid {
     pub sheet: Option<String>,
     pub delimiter: Option<u8>,
+    /// The most cells that a row was written with, counting blank ones at its end.
+    pub written_width: usize,
+    /// A workbook whose serial dates count from 1904, and not from 1900.
+    pub counts_from_1904: bool,
     text: String,
     ends: Vec<u32>,
     rows: Vec<(u32, Range<u32>)>,

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use chrono_tz::Tz;
 use serde::Serialize;
 
 use super::{DateOrder, DecimalMark, Role};
@@ -32,12 +33,24 @@ pub struct Layout {
     pub date_order: Option<DateOrder>,
     /// `None` where no amount depends on it.
     pub decimal_mark: Option<DecimalMark>,
+    /// Where times with an offset were given the day that they have in this zone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<Tz>,
 }
 
 impl Layout {
     pub(super) fn of(format: Format) -> Self {
         let columns = BTreeMap::new();
-        Self { format, sheet: None, header_line: None, profile: None, columns, date_order: None, decimal_mark: None }
+        Self {
+            format,
+            sheet: None,
+            header_line: None,
+            profile: None,
+            columns,
+            date_order: None,
+            decimal_mark: None,
+            time_zone: None,
+        }
     }
 }
 
@@ -68,6 +81,7 @@ impl fmt::Display for Layout {
             self.header_line.map(|line| format!("header on line {line}")),
             date_order.map(str::to_owned),
             decimal_mark.map(str::to_owned),
+            self.time_zone.map(|zone| format!("days as in {zone}")),
         ];
         f.write_str(format)?;
         details.iter().flatten().try_for_each(|detail| write!(f, ", {detail}"))?;

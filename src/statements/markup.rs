@@ -1,8 +1,8 @@
-//! XML, OFX's SGML and HTML as a stream of tags, since a tree of a large statement would not fit in memory.
+//! XML and OFX's SGML as a stream of tags, since a tree of a large statement would not fit in memory.
 
+use encoding_rs::{Encoding, UTF_8};
 use quick_xml::{
     Reader,
-    escape::resolve_xml_entity,
     events::{BytesRef, BytesStart, Event},
 };
 
@@ -63,23 +63,20 @@ pub fn walk(document: &str, mut visit: impl FnMut(&Tag<'_>) -> Result<(), Refusa
     }
 }
 
+/// Banks write HTML's entities in OFX too.
 fn push_entity(text: &mut String, entity: &BytesRef<'_>) {
-    const ACCENTS: [(&str, char); 6] = [
-        ("acute", '\u{301}'),
-        ("grave", '\u{300}'),
-        ("tilde", '\u{303}'),
-        ("circ", '\u{302}'),
-        ("uml", '\u{308}'),
-        ("cedil", '\u{327}'),
-    ];
-    let name: &str = entity;
-    let accented = ACCENTS.iter().find_map(|(accent, mark)| Some((name.strip_suffix(accent)?, *mark)));
-    match (entity.resolve_char_ref(), resolve_xml_entity(name), accented, name) {
-        (Ok(Some(c)), ..) => text.push(c),
-        (_, Some(known), ..) => text.push_str(known),
-        (_, _, Some((letter, mark)), _) if letter.len() == 1 => text.extend(letter.chars().chain([mark])),
-        (.., "nbsp") => text.push(' '),
-        (.., "deg" | "ordm") => text.push('°'),
-        _ => text.extend(["&", name, ";"]),
+    for Ok(token) in html5gum::Tokenizer::new(&format!("&{};", &**entity)) {
+        if let html5gum::Token::String(resolved) = token {
+            text.push_str(&String::from_utf8_lossy(&resolved));
+        }
     }
+}
+
+/// The legacy encoding that an XML declaration or an OFX header names.
+pub fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(512)]);
+    let (_, rest) = head.split_once(" encoding=").or_else(|| head.split_once("CHARSET:"))?;
+    let label = rest.split(['"', '\'', '\r', '\n']).find(|label| !label.is_empty())?;
+    let known = |label: &str| Encoding::for_label_no_replacement(label.as_bytes());
+    known(label).or_else(|| known(&format!("windows-{label}"))).filter(|found| found.output_encoding() != UTF_8)
 }

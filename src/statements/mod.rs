@@ -20,21 +20,23 @@ mod settings;
 mod source;
 mod statement;
 mod table;
+mod times;
 mod words;
 mod workbook;
 
 use chrono::NaiveDate;
+use chrono_tz::Tz;
 
 pub use layout::{Format, Layout};
 pub use period::Period;
 pub use refusal::Refusal;
 pub use settings::{
-    AccountKind, Column, Conventions, DateOrder, DecimalMark, Direction, Mapping, Profile, Recognize, Role, Settings,
-    Sign,
+    AccountKind, Column, Conventions, DateOrder, DecimalMark, Direction, Encoding, Mapping, Profile, Recognize, Role,
+    RowKind, Settings, Sign,
 };
 use source::Source;
 pub use source::text;
-pub use statement::{Movement, Reading, Row, StatedBalance, Statement};
+pub use statement::{Correction, Movement, Reading, Row, StatedBalance, Statement};
 pub use table::{DateHeading, Sample};
 
 use crate::money::Currency;
@@ -48,6 +50,8 @@ pub struct Options<'a> {
     pub kind: AccountKind,
     /// Dates run from 1970 to a year after this.
     pub today: NaiveDate,
+    /// The organization's.
+    pub zone: Tz,
     /// What the feed declares.
     pub settings: &'a Settings,
     /// What the feed's earlier files proved. It settles only what this file leaves open.
@@ -64,7 +68,7 @@ pub struct Options<'a> {
 /// Reads a statement in any supported format, or says why it cannot be read with certainty.
 pub fn read(bytes: &[u8], options: &Options<'_>) -> Result<Statement, Refusal> {
     let named = options.settings.named_profile(options.profiles)?;
-    match source::identify(bytes)? {
+    match source::identify(bytes, options.settings.over(named).encoding)? {
         Source::Xls => table::read(workbook::read_xls(bytes)?, Format::Xls, named, options),
         Source::Xlsx => table::read(workbook::read_xlsx(bytes)?, Format::Xlsx, named, options),
         Source::Ofx(text) => exchange::ofx::read(&text, options),
@@ -87,7 +91,7 @@ pub fn read(bytes: &[u8], options: &Options<'_>) -> Result<Statement, Refusal> {
 
 /// `None` for a file that is no table, or has no row with a date and an amount.
 pub fn sample(bytes: &[u8]) -> Option<Sample> {
-    Sample::of(&match source::identify(bytes).ok()? {
+    Sample::of(&match source::identify(bytes, None).ok()? {
         Source::Xls => workbook::read_xls(bytes).ok()?,
         Source::Xlsx => workbook::read_xlsx(bytes).ok()?,
         Source::Html(text) => vec![html::cells(&text).ok()?.0],
@@ -102,7 +106,7 @@ pub fn parse_amount(text: &str, mark: DecimalMark) -> Option<rust_decimal::Decim
 
 /// The cells of delimited text, each row with its line, for those who read them in their own way.
 pub fn delimited_rows(bytes: &[u8]) -> Result<Vec<(u32, Vec<String>)>, Refusal> {
-    let Source::Text(text) = source::identify(bytes)? else {
+    let Source::Text(text) = source::identify(bytes, None)? else {
         return Err(Refusal::new("UNSUPPORTED_FORMAT", "this feed reads CSV; save the file as that"));
     };
     Ok(delimited::split(&text)?

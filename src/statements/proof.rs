@@ -114,7 +114,7 @@ pub fn settle(entries: &mut [Entry], stated: &Stated, grid: &Grid) -> Result<Pro
     failure.map_or(Ok(Proof::default()), Err)
 }
 
-fn same_day(one: &Entry, other: &Entry) -> bool {
+pub fn same_day(one: &Entry, other: &Entry) -> bool {
     one.posting_day() == other.posting_day()
 }
 
@@ -168,7 +168,9 @@ fn check(entries: &[Entry], stated: &Stated, grid: &Grid, reversed: bool, daily:
             }
         }
         let mut is_checked = balance.is_some();
-        for (entry, written) in group.iter().filter_map(|entry| Some((entry, entry.balance?))) {
+        for (entry, written) in
+            group.iter().filter(|entry| entry.fate != Fate::Pending).filter_map(|entry| Some((entry, entry.balance?)))
+        {
             match balance.replace(written) {
                 Some(expected) if expected != written => {
                     let what = format!("the running balance is {written}, but the rows give {expected}");

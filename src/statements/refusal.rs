@@ -42,7 +42,12 @@ impl Refusal {
 
     /// The fault of one row, as the reason to refuse the whole file.
     pub(super) fn for_whole_file(mut self) -> Self {
-        self.message.push_str("; correct the row, or use --partial to import the others");
+        // Where a setting reads the row, leaving it out is no way out.
+        if !self.message.contains("config") {
+            self.message.push_str("; correct the row, or use --partial to import the others");
+        } else if matches!(self.code, "OTHER_CURRENCY" | "UNREADABLE_DATE") {
+            self.message.push_str("; or else use --partial, which leaves such rows out of the books");
+        }
         self
     }
 }

@@ -3,8 +3,12 @@
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use super::refusal::{Refusal, quote, quote_all};
+use super::{
+    refusal::{Refusal, quote, quote_all},
+    words,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,6 +59,27 @@ pub enum Direction {
     Skip,
 }
 
+/// What a row is that might be a balance or a total.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RowKind {
+    Movement,
+    Skip,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Encoding(pub(super) &'static encoding_rs::Encoding);
+
+impl TryFrom<String> for Encoding {
+    type Error = String;
+
+    fn try_from(label: String) -> Result<Self, String> {
+        let known = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(Self);
+        known.ok_or_else(|| format!("{} is not an encoding; write one such as utf-8 or windows-1252", quote(&label)))
+    }
+}
+
 /// What a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,11 +102,13 @@ pub enum Role {
     Status,
     Currency,
     Account,
+    /// Charged on top of the amount.
+    Fee,
 }
 
 impl Role {
-    pub(super) const COUNT: usize = Self::Account as usize + 1;
-    pub(super) const ALL: [Self; Self::COUNT] = [
+    pub(super) const COUNT: usize = Self::Fee as usize + 1;
+    pub const ALL: [Self; Self::COUNT] = [
         Self::Date,
         Self::PostDate,
         Self::Amount,
@@ -99,6 +126,7 @@ impl Role {
         Self::Status,
         Self::Currency,
         Self::Account,
+        Self::Fee,
     ];
 }
 
@@ -117,11 +145,12 @@ pub enum Column {
 }
 
 /// A feed's `config`. Whatever is left out is inferred from the file.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Settings {
     /// Applies this profile whether or not the file is recognized as its own.
     pub profile: Option<String>,
+    pub encoding: Option<Encoding>,
     pub sheet: Option<String>,
     pub columns: BTreeMap<Role, Column>,
     /// First and last character of each field, from 1. Negative positions count from the end of the line.
@@ -138,6 +167,8 @@ pub struct Settings {
     pub money_in: Vec<String>,
     /// Rows whose description ends with this are pending.
     pub pending_suffix: Option<String>,
+    /// By how their descriptions begin.
+    pub rows: BTreeMap<String, RowKind>,
     /// Picks one account in a file that holds several.
     pub account_number: Option<String>,
 }
@@ -146,21 +177,16 @@ pub struct Settings {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mapping {
     pub shape: String,
-    pub columns: BTreeMap<Role, Column>,
-    pub date_order: Option<DateOrder>,
-    pub decimal_mark: Option<DecimalMark>,
-    pub sign: Option<Sign>,
+    /// The keys of [`Settings`].
+    #[serde(flatten)]
+    pub config: Map<String, Value>,
 }
 
 impl Mapping {
-    pub fn over(&self, settings: Settings) -> Settings {
-        Settings {
-            columns: if self.columns.is_empty() { settings.columns } else { self.columns.clone() },
-            date_order: self.date_order.or(settings.date_order),
-            decimal_mark: self.decimal_mark.or(settings.decimal_mark),
-            sign: self.sign.or(settings.sign),
-            ..settings
-        }
+    /// The feed's config, with each key that this gives in place of its own.
+    pub fn over(&self, config: &Value) -> Value {
+        let given = self.config.iter().filter(|(_, value)| !value.is_null());
+        config.as_object().into_iter().flatten().chain(given).map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 }
 
@@ -196,12 +222,18 @@ impl Settings {
         })
     }
 
+    pub(super) fn kind_of_row(&self, description: &str) -> Option<RowKind> {
+        let is_named = |start: &String| words::begins_with(&words::fold(description), &words::fold(start));
+        self.rows.iter().rfind(|(start, _)| is_named(start)).map(|(_, kind)| *kind)
+    }
+
     /// These settings, with the profile's wherever they are silent.
     pub(super) fn over(&self, profile: Option<&Profile>) -> Self {
         let own = self.clone();
         let Some(base) = profile.map(|profile| profile.config.clone()) else { return own };
         Self {
             profile: own.profile,
+            encoding: own.encoding.or(base.encoding),
             sheet: own.sheet.or(base.sheet),
             columns: base.columns.into_iter().chain(own.columns).collect(),
             fixed_width: base.fixed_width.into_iter().chain(own.fixed_width).collect(),
@@ -213,6 +245,7 @@ impl Settings {
             directions: base.directions.into_iter().chain(own.directions).collect(),
             money_in: [base.money_in, own.money_in].concat(),
             pending_suffix: own.pending_suffix.or(base.pending_suffix),
+            rows: base.rows.into_iter().chain(own.rows).collect(),
             account_number: own.account_number.or(base.account_number),
         }
     }

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::UTF_8;
 
-use super::{MAX_FILE_BYTES, Refusal};
+use super::{Encoding, MAX_FILE_BYTES, Refusal, markup};
 
 const HEAD_BYTES: usize = 4096;
 const ENCODING_SAMPLE_BYTES: usize = 64 << 10;
@@ -20,7 +20,7 @@ pub enum Source<'a> {
     Text(Cow<'a, str>),
 }
 
-pub fn identify(bytes: &[u8]) -> Result<Source<'_>, Refusal> {
+pub fn identify(bytes: &[u8], encoding: Option<Encoding>) -> Result<Source<'_>, Refusal> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Refusal::too_large(format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20)));
     }
@@ -29,7 +29,7 @@ pub fn identify(bytes: &[u8]) -> Result<Source<'_>, Refusal> {
         [0xd0, 0xcf, 0x11, 0xe0, ..] => return Ok(Source::Xls),
         _ => {}
     }
-    let text = text(bytes);
+    let text = encoding.map_or_else(|| text(bytes), |stated| stated.0.decode(bytes).0);
     let start = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\0');
     let head = start[..start.floor_char_boundary(HEAD_BYTES)].to_ascii_lowercase();
     let has = |marks: &[&str]| marks.iter().any(|mark| head.contains(mark));
@@ -56,29 +56,24 @@ pub fn identify(bytes: &[u8]) -> Result<Source<'_>, Refusal> {
     }
 }
 
+/// A byte-order mark overrides the guess.
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_of(bytes).decode(bytes).0
+    guess_encoding(bytes).decode(bytes).0
 }
 
-/// `decode` lets a byte-order mark override this.
-fn encoding_of(bytes: &[u8]) -> &'static Encoding {
-    // An editor that saves as UTF-8 leaves the old declaration in place.
+fn guess_encoding(bytes: &[u8]) -> &'static encoding_rs::Encoding {
     let Err(error) = str::from_utf8(bytes) else { return UTF_8 };
-    declared_encoding(bytes).unwrap_or_else(|| {
+    // Banks cut texts at a count of bytes, and the detector would rule UTF-8 out for one halved letter.
+    let whole: usize = bytes.utf8_chunks().map(|chunk| chunk.valid().chars().filter(|c| !c.is_ascii()).count()).sum();
+    if whole >= bytes.utf8_chunks().filter(|chunk| !chunk.invalid().is_empty()).count() {
+        return UTF_8;
+    }
+    markup::declared_encoding(bytes).unwrap_or_else(|| {
         let from = error.valid_up_to().saturating_sub(HEAD_BYTES);
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&bytes[from..bytes.len().min(from + ENCODING_SAMPLE_BYTES)], false);
-        detector.guess(Some(b"es"), Utf8Detection::Allow)
+        detector.guess(Some(b"es"), Utf8Detection::Deny)
     })
-}
-
-/// What an XML declaration or an OFX header says.
-fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
-    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(512)]);
-    let (_, rest) = head.split_once(" encoding=").or_else(|| head.split_once("CHARSET:"))?;
-    let label = rest.split(['"', '\'', '\r', '\n']).find(|label| !label.is_empty())?;
-    let known = |label: &str| Encoding::for_label_no_replacement(label.as_bytes());
-    known(label).or_else(|| known(&format!("windows-{label}"))).filter(|found| found.output_encoding() != UTF_8)
 }
 
 /// Turns ascending byte offsets into line numbers, with any kind of line end.

@@ -29,6 +29,8 @@ pub struct Statement {
     pub closing: Option<StatedBalance>,
     /// The bank's balance at the end of a posting day, as far as the file goes. Oldest first, at most one a day.
     pub balances: Vec<StatedBalance>,
+    /// The earlier rows that it replaces or deletes.
+    pub corrections: Vec<Correction>,
     pub(super) grid: Grid,
     pub(super) texts: Texts,
     pub(super) entries: Vec<Entry>,
@@ -39,6 +41,14 @@ pub struct StatedBalance {
     pub date: NaiveDate,
     /// Signed from the holder's side.
     pub amount: Decimal,
+}
+
+#[derive(Clone, Debug)]
+pub struct Correction {
+    /// The index of the row that says so.
+    pub row: usize,
+    /// The `source_id` of the row that no longer holds.
+    pub replaced: String,
 }
 
 #[derive(Clone, Copy)]

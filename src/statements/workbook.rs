@@ -22,7 +22,7 @@ pub fn read_xlsx(bytes: &[u8]) -> Result<Vec<Grid>, Refusal> {
     contained(|| {
         check_archive(bytes)?;
         let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
-        let mut sheets = Sheets::default();
+        let mut sheets = Sheets { counts_from_1904: workbook.has_1904_epoch(), ..Sheets::default() };
         for name in visible(workbook.sheets_metadata())? {
             // Cell by cell, so that the dimensions that a sheet declares allocate nothing.
             let mut cells = workbook.worksheet_cells_reader(&name).map_err(damaged)?;
@@ -50,7 +50,7 @@ pub fn read_xls(bytes: &[u8]) -> Result<Vec<Grid>, Refusal> {
             ),
             _ => damaged(error),
         })?;
-        let mut sheets = Sheets::default();
+        let mut sheets = Sheets { counts_from_1904: workbook.has_1904_epoch(), ..Sheets::default() };
         for name in visible(workbook.sheets_metadata())? {
             let range = workbook.worksheet_range(&name).map_err(damaged)?;
             let (top, left) = range.start().unwrap_or_default();
@@ -121,6 +121,7 @@ struct Sheets {
     current: Grid,
     line: u32,
     scratch: String,
+    counts_from_1904: bool,
 }
 
 impl Sheets {
@@ -153,6 +154,7 @@ impl Sheets {
     fn end_sheet(&mut self, name: &str) -> Result<(), Refusal> {
         self.current.end_row(self.line)?;
         self.current.sheet = Some(words::clean(name).into_owned());
+        self.current.counts_from_1904 = self.counts_from_1904;
         self.done.push(std::mem::take(&mut self.current));
         let (cells, bytes) =
             self.done.iter().map(Grid::size).fold((0, 0), |sum, size| (sum.0 + size.0, sum.1 + size.1));

@@ -99,6 +99,7 @@ async fn every_route_is_closed_to_no_key_to_a_viewers_writes_and_to_another_orga
             let call = async |client: &Client| {
                 let body = match segments[segments.len() - 1] {
                     "backfill" => r#"{"from": "2026-01-01", "to": "2026-01-01"}"#,
+                    "forget" => r#"{"shape": "4 columns"}"#,
                     "answer" => r#"{"answer": "same"}"#,
                     "void" => r#"{"reason": "none"}"#,
                     "review" => r#"{"status": "resolved"}"#,

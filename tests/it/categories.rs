@@ -142,6 +142,7 @@ async fn fintoc_and_a_cartola_fill_one_account_in_either_order_and_a_persons_cat
             movement(3, 9, 900, "Abono Transbank"),
         ];
         let fintoc = Fintoc::start(vec![("CLP", rows)]).await;
+        fintoc.bank().opening = 1;
         let mut project: Value = fintoc.project().parse().unwrap();
         project["organizations"]["acme"]["feeds"]["cartola"] =
             json!({ "currency": "CLP", "account": "assets:bank:bank:100" });

@@ -52,10 +52,12 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
             [1, 2, 3, 3].map(|month| format!("14/0{month}/2026;LUZ;-5\n")).concat()
         ),
     );
+    let deletion = "<STMTTRN><CORRECTFITID>1<CORRECTACTION>DELETE</STMTTRN>";
+    site.write("deletion.ofx", format!("<OFX><STMTRS>{deletion}</STMTRS></OFX>"));
     site.ok("import mine.csv --feed files --org stays").await;
     for command in [
         "import mine.csv doubt.csv --feed files",
-        "import far.csv --feed savings",
+        "import far.csv deletion.ofx --feed savings",
         "feeds sync bank",
         "rules add --account expenses:all",
         "ledger income 1 X --account assets:bank:files --draft",

@@ -1,5 +1,7 @@
 //! Fintoc, as it behaves and misbehaves.
 
+mod accounts;
+
 use habilitalo::secrets::hmac_sha256;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -73,7 +75,7 @@ async fn two_years_of_three_accounts_arrive_whole_through_a_misbehaving_api_and_
         let accounts = site.json("feeds show bank").await["accounts"].clone();
         assert_eq!(
             pick(&accounts[2], "account currency balance chunksDone chunks"),
-            json!(["assets:bank:bank:102", "USD", "10.00", 8, 8])
+            json!(["assets:bank:bank:102", "USD", site.balance("assets:bank:bank:102").await, 8, 8])
         );
         let seen = logs + &worker.log() + &site.everything_stored().await;
         assert!(!seen.contains(TOKEN) && !seen.contains(KEY));

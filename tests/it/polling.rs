@@ -153,3 +153,117 @@ async fn oauth2_tokens_are_kept_renewed_when_refused_and_follow_a_rotating_refre
         assert!(!site.everything_stored().await.contains("access-"));
     }
 }
+
+/// 250 payments, newest first and 100 to a page, after an id or an offset.
+fn payments(request: &Received) -> axum::response::Response {
+    let number = |key: &str| query(request).get(key).map(|number| number.parse::<usize>().unwrap());
+    let left =
+        (number("since").unwrap_or(0) + 1..number("after").unwrap_or(251)).rev().skip(number("offset").unwrap_or(0));
+    let page: Vec<Value> = left.clone().take(100).map(|id| json!({ "id": id, "amount": 1 })).collect();
+    Json(json!({ "result": { "items": page }, "has_more": left.count() > 100 })).into_response()
+}
+
+#[tokio::test]
+async fn a_walk_with_no_way_on_fails_and_moves_no_watermark() {
+    let api = Receiver::start(async |request| payments(&request)).await;
+    let by_last_id = |from: &str| json!({ "by": "cursor", "parameter": "after", "from": from });
+    for mended in
+        [by_last_id("result.items.-1.id"), json!({ "by": "offset", "parameter": "offset", "has_more": "has_more" })]
+    {
+        let site =
+            site("none", &declared(&api.url, json!({ "paging": by_last_id("result.last_id") })), Value::Null).await;
+        assert_has(&site.refused("feeds sync bank").await, "no new value at `result.last_id`");
+        assert_eq!(site.json("feeds show bank").await["attentionCode"], "PAGING_STOPPED");
+        site.write("connectors/own-v1/transport.yaml", declared(&api.url, json!({ "paging": mended })).to_string());
+        site.ok("feeds sync bank").await;
+        assert_eq!(site.balance("assets:bank:bank").await, "250");
+        assert!(site.json("feeds show bank").await["attention"].is_null());
+
+        let asked = api.count();
+        site.ok("feeds sync bank").await;
+        assert_eq!(query(&api.received()[asked])["since"], "250");
+        site.ok("feeds sync bank --since 2026-01-01").await;
+        assert!(!query(&api.received()[asked + 1]).contains_key("since"));
+    }
+}
+
+#[tokio::test]
+async fn rows_that_fail_mark_the_feed_and_fail_the_sync_if_all_do() {
+    let api =
+        Receiver::start(async |_| Json((1..=20).map(|id| json!({ "id": id, "amount": 1 })).collect::<Value>())).await;
+    let site = Site::new("").await;
+    let failing_above = |id: u8| {
+        let transform = format!("if (raw.id > {id}) throw new Error('no amount'); return {TO_MOVEMENT}");
+        site.own_connector(
+            ["api_poll", "none"],
+            &json!({ "base_url": api.url, "request": { "path": "/" } }),
+            &transform,
+            json!({}),
+        );
+    };
+    let state = async || crate::support::pick(&site.json("feeds show bank").await, "totalEntries errors attentionCode");
+    failing_above(0);
+    for _ in 0..2 {
+        assert_has(&site.refused("feeds sync bank").await, "every row failed");
+        assert_eq!(state().await, json!([0, 20, "ROWS_FAILED"]));
+    }
+    failing_above(17);
+    for _ in 0..2 {
+        site.ok("feeds sync bank").await;
+        assert_eq!(state().await, json!([17, 3, "ROWS_FAILED"]));
+    }
+    assert_eq!(site.events("feed.needs_attention").await.len(), 2);
+    failing_above(20);
+    site.ok("feeds reprocess bank").await;
+    assert_eq!(state().await, json!([20, 0, null]));
+}
+
+#[tokio::test]
+async fn a_record_with_no_money_that_changes_under_its_id_is_delivered_again() {
+    let states = ["new", "new", "paid", "paid", "new"];
+    let api = Receiver::start(move |request| {
+        std::future::ready(Json(json!([{ "state": states[request.number], "at": request.number }])))
+    })
+    .await;
+    let site = Site::new("").await;
+    let transform = "return { type: 'shop.visit', id: 'a', payload: { state: raw.state } }";
+    site.own_connector(
+        ["api_poll", "none"],
+        &json!({ "base_url": api.url, "request": { "path": "/" } }),
+        transform,
+        json!({}),
+    );
+    for _ in states {
+        site.ok("feeds sync bank").await;
+    }
+    let told: Vec<Value> = site.events("shop.visit").await.iter().map(|event| event["data"]["state"].clone()).collect();
+    assert_eq!(told, ["new", "paid", "new"]);
+}
+
+#[tokio::test]
+async fn a_new_client_secret_keeps_the_live_refresh_token_and_a_new_grant_replaces_it() {
+    let api = Receiver::start(async |request| match request.uri.path() {
+        "/token" => {
+            Json(json!({ "access_token": "a", "refresh_token": format!("live-{}", request.number) })).into_response()
+        }
+        _ => page(&request, 0),
+    });
+    let api = api.await;
+    let (site, declared) = (Site::new("").await, declared(&api.url, json!({ "oauth2": { "token_url": "/token" } })));
+    for (secret, token) in [("old", "first"), ("new", "first"), ("new", "second")] {
+        let credentials = json!({ "clientId": "id", "clientSecret": secret, "refreshToken": token });
+        site.own_connector(
+            ["api_poll", "oauth2"],
+            &declared,
+            "return null",
+            json!({ "config": { "shop": "a" }, "credentials": credentials }),
+        );
+        site.ok("feeds sync bank").await;
+    }
+    let sent: Vec<_> =
+        api.received().into_iter().filter(|request| request.uri == "/token").map(|request| request.body).collect();
+    assert_eq!(
+        sent,
+        ["first", "live-0", "second"].map(|token| format!("grant_type=refresh_token&refresh_token={token}"))
+    );
+}

@@ -1,7 +1,9 @@
 //! The statement reader, through its public interface. The fixtures are model-made, and no bank issued them.
 
+mod accounting;
 mod exchange;
 mod files;
+mod pages;
 mod periods;
 mod properties;
 mod refusals;
@@ -62,6 +64,7 @@ impl Feed {
             currency: self.currency.parse().unwrap(),
             kind: self.kind,
             today: "2026-12-31".parse().unwrap(),
+            zone: chrono_tz::America::Santiago,
             settings: &settings,
             remembered: self.remembered,
             known_account_number: self.known_account_number,

@@ -80,6 +80,28 @@ async fn each_case_gives_its_ledger_or_its_refusal_in_either_order() {
     site.ok("ledger verify").await;
 }
 
+#[tokio::test]
+#[ignore = "needs HABILITALO_SAMPLES"]
+async fn each_file_that_is_easy_to_misread_gives_its_ledger_or_a_refusal_where_that_is_right() {
+    let (site, folder) = (Site::new("").await, "../faults/statements");
+    for (number, case) in cases(&format!("{folder}/expected.json")).iter().enumerate() {
+        site.ok(&format!(
+            "feeds add case{number} --currency {} --kind {}",
+            text(&case["currency"]),
+            text(&case["kind"])
+        ))
+        .await;
+        let mut import = site.command(&format!("import --feed case{number}"));
+        import.args(case["files"].as_array().unwrap().iter().map(|file| self::folder().join(folder).join(text(file))));
+        let is_refused = crate::support::Process::spawn(import).end().await.status != Some(0);
+        let expected = case["movements"].as_array().into_iter().flatten().map(|row| (text(&row[0]), text(&row[1])));
+        if !(is_refused && case["may_refuse"] == true) {
+            assert_eq!(is_refused, case["refused"].is_string(), "{case}");
+            assert_eq!(exact(site.movements(&format!("case{number}")).await), exact(expected), "{case}");
+        }
+    }
+}
+
 /// The PKDD'99 financial data set, by Petr Berka and Marta Sochorová.
 #[tokio::test]
 #[ignore = "needs HABILITALO_SAMPLES"]

@@ -9,7 +9,7 @@ use crate::{
     connectors::{ReadOptions, manual::EntryInput},
     declarations::{Fault, Name},
     feeds::{
-        self, FeedDeclaration, FeedView, Source,
+        self, FeedDeclaration, FeedView, Source, lessons, mappings,
         movements::{self, MovementView},
         preview::{Preview, preview},
         reconciliation::{self, Reconciliation},
@@ -26,6 +26,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_movements))
         .routes(routes!(reconcile_feed))
         .routes(routes!(upload_file))
+        .routes(routes!(forget_mapping))
         .routes(routes!(submit_entries))
         .routes(routes!(sync_feed))
         .routes(routes!(reprocess_feed))
@@ -97,6 +98,8 @@ struct UploadOptions {
     partial: bool,
     /// Take the rows even if the bank's balances disagree with them.
     ignore_balances: bool,
+    /// Keys of a feed's `config`, as a JSON object. The feed keeps them for files with this header (admin).
+    mapping: Option<String>,
 }
 
 #[derive(ToSchema)]
@@ -118,16 +121,54 @@ async fn upload_file(
     Upload(mut source, write): Upload,
 ) -> ApiResult {
     let feed = caller.feed(&name).await?;
-    let options = ReadOptions { partial: asked.partial, ignore_balances: asked.ignore_balances, backfill: false };
+    let options =
+        ReadOptions { partial: asked.partial, ignore_balances: asked.ignore_balances, ..ReadOptions::default() };
     asked.name.inspect(|name| source.rename(name));
+    let (connectors, mut mapping) = (&caller.api.project.connectors, None);
+    if let Some(text) = &asked.mapping {
+        let config = serde_json::from_str(text)
+            .map_err(|error| Fault::at("mapping", format!("expected a JSON object: {error}")))?;
+        mapping = Some(mappings::of_source(connectors, &feed, &source, config).await?);
+    }
     if asked.dry_run {
         return Ok(
-            Json(preview(caller.pool(), &caller.api.project.connectors, &feed, source, options).await?).into_response()
+            Json(preview(caller.pool(), connectors, &feed.trying(mapping), source, options).await?).into_response()
         );
+    }
+    if let Some(mapping) = &mapping {
+        Admin::of((*caller).clone())?;
+        mappings::check(caller.pool(), connectors, &feed, &source, mapping, options).await?;
     }
     let mut tx = write.begin(&caller).await?;
     let submitted = submit::submit(&mut tx, &caller.origin_in(feed.organization_id), &feed, &source, options).await?;
+    if let Some(mapping) = &mapping {
+        lessons::keep_mapping(&mut tx, &feed, submitted.import_id, mapping).await?;
+    }
     tx.reply(StatusCode::ACCEPTED, submitted).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Forgotten {
+    /// That of one of the feed's `mappings`.
+    shape: String,
+}
+
+/// Drop one of the feed's mappings (admin)
+#[utoipa::path(
+    post, path = "/api/v1/feeds/{name}/mappings/forget", params(("name" = String, Path)), request_body = Forgotten,
+    responses((status = 200, body = FeedView))
+)]
+async fn forget_mapping(
+    caller: Admin,
+    Path(name): Path<Name>,
+    JsonBody(asked, write): JsonBody<Forgotten>,
+) -> ApiResult {
+    let feed = caller.feed(&name).await?;
+    let mut tx = write.begin(&caller).await?;
+    lessons::forget_mapping(&mut tx, &feed, &asked.shape).await?;
+    let view = feeds::view(&mut *tx, &feed).await?;
+    tx.reply(StatusCode::OK, view).await
 }
 
 #[derive(Serialize, ToSchema)]

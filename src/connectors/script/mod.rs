@@ -89,15 +89,14 @@ impl Script {
         }
         payload.sort_all_objects();
         let digest = |identity: Value| <[u8; 32]>::from(Sha256::digest(json!([made.r#type, identity]).to_string()));
+        let content = digest(payload.clone());
         let key = match id {
             Some(id) => digest(id.into()),
             // As with rows of a file, N equal events in one source are N events.
-            None => digest(json!([
-                payload,
-                *repeats.entry(digest(payload.clone())).and_modify(|count| *count += 1).or_default()
-            ])),
+            None => digest(json!([payload, *repeats.entry(content).and_modify(|count| *count += 1).or_default()])),
         };
-        Ok(Item::Event { r#type: made.r#type, key, payload: made.payload.to_owned() })
+        let digest = i64::from_be_bytes(std::array::from_fn(|at| content[at]));
+        Ok(Item::Event { r#type: made.r#type, key, digest, payload: made.payload.to_owned() })
     }
 }
 

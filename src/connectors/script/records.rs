@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{
-    connectors::transport::{Declaration, Format},
+    connectors::transport::{Declaration, Format, position},
     declarations::check_nesting,
     statements::{self, Refusal},
 };
@@ -34,8 +34,6 @@ pub fn of_json(source: &[u8], path: Option<&str>) -> Result<Vec<Box<RawValue>>, 
     for value in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
         let mut value = value.map_err(|error| format!("this is not JSON: {error}"))?;
         if let Some(path) = path.filter(|_| !value.get().starts_with('[')) {
-            let inside =
-                |value, key| serde_json::from_str::<HashMap<String, &RawValue>>(RawValue::get(value)).ok()?.remove(key);
             value =
                 path.split('.').try_fold(value, inside).ok_or_else(|| format!("there are no records at `{path}`"))?;
         }
@@ -45,6 +43,13 @@ pub fn of_json(source: &[u8], path: Option<&str>) -> Result<Vec<Box<RawValue>>, 
         }
     }
     Ok(records)
+}
+
+fn inside<'a>(value: &'a RawValue, key: &str) -> Option<&'a RawValue> {
+    match serde_json::from_str::<Vec<&RawValue>>(value.get()) {
+        Ok(items) => items.get(position(key, items.len())?).copied(),
+        Err(_) => serde_json::from_str::<HashMap<String, &RawValue>>(value.get()).ok()?.remove(key),
+    }
 }
 
 /// Objects keyed by the header in lower case. A title above the header fills at most half of the columns.

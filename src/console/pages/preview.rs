@@ -2,23 +2,26 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::{Map, Value, json};
+
 use super::{feeds::feed, prelude::*};
 use crate::{
     connectors::ReadOptions,
     console::form::FileForm,
     feeds::{
-        Feed, Source, held, lessons,
+        Feed, Source, held, lessons, mappings,
         preview::{Preview, preview},
         results::RowStatus,
         submit,
     },
     ledger::periods,
     problem::{forbidden, invalid},
-    statements::{self, Column, MAX_FILE_BYTES, Mapping, Role as ColumnRole, Sample},
+    statements::{self, MAX_FILE_BYTES, Mapping, Role as ColumnRole, Sample},
 };
 
 const SHOWN_ROWS: usize = 100;
-const ROLES: [ColumnRole; 10] = {
+/// Those that a mapping rules out unless it gives them a column. The rest are still found by their names.
+const MAIN_ROLES: [ColumnRole; 10] = {
     use ColumnRole::*;
     [Date, PostDate, Description, Amount, Debit, Credit, Direction, Balance, Counterparty, Reference]
 };
@@ -26,6 +29,7 @@ const ROLES: [ColumnRole; 10] = {
 const MAPPED: &str = "mapped";
 const FLAGS: [&str; 2] = ["partial", "ignore_balances"];
 const NOTATIONS: [&str; 3] = ["date_order", "decimal_mark", "sign"];
+const TEXTS: [&str; 4] = ["year", "in", "out", "more"];
 
 #[derive(serde::Deserialize)]
 struct Held {
@@ -46,7 +50,7 @@ fn options(fields: &Fields) -> ReadOptions {
     ReadOptions {
         partial: fields.get("partial").is_some(),
         ignore_balances: fields.get("ignore_balances").is_some(),
-        backfill: false,
+        ..ReadOptions::default()
     }
 }
 
@@ -54,32 +58,44 @@ async fn sampled(source: Source) -> anyhow::Result<(Option<Sample>, Source)> {
     Ok(tokio::task::spawn_blocking(move || (statements::sample(&source.bytes), source)).await?)
 }
 
-/// A role that the person gives to no column is left to none, and never guessed.
-fn mapping(fields: &Fields, sample: Option<&Sample>) -> anyhow::Result<Option<Mapping>> {
-    let Some(sample) = sample.filter(|_| fields.get(MAPPED).is_some()) else { return Ok(None) };
+fn mapping(v: &Visit, feed: &Feed, sample: Option<&Sample>) -> anyhow::Result<Option<Mapping>> {
+    let (fields, Some(sample)) = (&v.query, sample.filter(|_| v.query.get(MAPPED).is_some())) else { return Ok(None) };
     let wrong = |fault: crate::declarations::Fault| fault.into_problem("INVALID_MAPPING");
-    let mut columns: BTreeMap<_, _> = ROLES.map(|role| (role, Column::Number(0))).into();
-    for number in 1..=u16::try_from(sample.width)? {
-        if let Some(role) = fields.optional(&format!("c{number}")).map_err(wrong)?
-            && columns.insert(role, Column::Number(number)).is_some_and(|before| before != Column::Number(0))
+    let mut columns: BTreeMap<_, _> = MAIN_ROLES.map(|role| (role, 0)).into();
+    for number in 1..=sample.width {
+        if let Some(role) = fields.optional::<ColumnRole>(&format!("c{number}")).map_err(wrong)?
+            && columns.insert(role, number).is_some_and(|before| before != 0)
         {
             return Err(invalid("INVALID_MAPPING", format!("two columns are given as the {role}")));
         }
     }
-    Ok(Some(Mapping {
-        shape: sample.shape(),
-        columns,
-        date_order: fields.optional("date_order").map_err(wrong)?,
-        decimal_mark: fields.optional("decimal_mark").map_err(wrong)?,
-        sign: fields.optional("sign").map_err(wrong)?,
-    }))
+    let words = |way: &'static str| {
+        fields.text(way).split(',').map(str::trim).filter(|it| !it.is_empty()).map(move |it| (it, way))
+    };
+    let directions: BTreeMap<&str, &str> = words("in").chain(words("out")).collect();
+    let mut config = Map::from_iter([("columns".into(), json!(columns))]);
+    config.extend(NOTATIONS.into_iter().filter_map(|key| Some((key.into(), fields.get(key)?.into()))));
+    config.extend(
+        fields.get("year").map(|year| ("year".into(), year.parse::<u16>().map_or_else(|_| year.into(), Value::from))),
+    );
+    config.extend((!directions.is_empty()).then(|| ("directions".into(), json!(directions))));
+    let more = serde_yaml::from_str::<Map<String, Value>>(&format!("{{ {} }}", fields.text("more")));
+    for (key, value) in
+        more.map_err(|error| invalid("INVALID_MAPPING", format!("the other settings are not YAML: {error}")))?
+    {
+        match (config.get_mut(&key), value) {
+            (Some(Value::Object(chosen)), Value::Object(more)) => chosen.extend(more),
+            (_, value) => _ = config.insert(key, value),
+        }
+    }
+    mappings::of_sample(&v.caller.api.project.connectors, feed, Some(sample), config).map(Some)
 }
 
 async fn show(v: Visit, _: Member, Path(Held { name, id }): Path<Held>) -> ApiResult {
-    let mut feed = feed(&v, &name).await?;
+    let feed = feed(&v, &name).await?;
     let (sample, source) = sampled(held::get(v.pool(), &feed, id).await?).await?;
-    let tried = mapping(&v.query, sample.as_ref())?;
-    feed.mappings.splice(..0, tried.clone());
+    let tried = mapping(&v, &feed, sample.as_ref())?;
+    let feed = feed.trying(tried.clone());
     let preview = preview(v.pool(), &v.caller.api.project.connectors, &feed, source, options(&v.query)).await?;
     let closed = periods::closed_through(v.pool(), feed.organization_id).await?;
     let content = html! {
@@ -163,7 +179,7 @@ fn rows(v: &Visit, feed: &Feed, preview: &Preview) -> Markup {
 /// What the controls of [`ways_to_read`] say.
 fn settings(fields: &Fields) -> Fields {
     let is_column = |name: &str| name.strip_prefix('c').is_some_and(|number| number.parse::<u16>().is_ok());
-    fields.only(|name| is_column(name) || NOTATIONS.contains(&name) || FLAGS.contains(&name))
+    fields.only(|name| is_column(name) || NOTATIONS.contains(&name) || TEXTS.contains(&name) || FLAGS.contains(&name))
 }
 
 fn ways_to_read(v: &Visit, mappable: Option<&Sample>, preview: &Preview) -> Markup {
@@ -172,6 +188,7 @@ fn ways_to_read(v: &Visit, mappable: Option<&Sample>, preview: &Preview) -> Mark
             label { (label) select name=(name) { (ui::options(Some(v.t("as the file shows", "según el archivo")), ui::words(v, words), v.query.get(name))) } }
         }
     };
+    let text = |label: &str, name: &str, example: &str| html! { label { (label) input name=(name) value=[v.query.get(name)] placeholder=(example); } };
     let flag = |label: &str, name: &str| html! { label.check { input type="checkbox" name=(name) checked[v.query.get(name).is_some()]; (label) } };
     let role_of = |sample: &Sample, index: usize| {
         let heading = sample.header.get(index).cloned().unwrap_or_else(|| format!("column {}", index + 1));
@@ -181,8 +198,7 @@ fn ways_to_read(v: &Visit, mappable: Option<&Sample>, preview: &Preview) -> Mark
     };
     let roles = mappable.iter().flat_map(|sample| (0..sample.width).map(move |index| (index, sample)));
     let shown = roles.fold(v.query.clone(), |shown, (index, sample)| {
-        let role = role_of(sample, index).filter(|role| ROLES.iter().any(|offered| offered.to_string() == *role));
-        shown.with(&format!("c{}", index + 1), role.as_deref())
+        shown.with(&format!("c{}", index + 1), role_of(sample, index).as_deref())
     });
     html! {
         input type="hidden" name="shown" value=(settings(&shown).digest());
@@ -193,7 +209,7 @@ fn ways_to_read(v: &Visit, mappable: Option<&Sample>, preview: &Preview) -> Mark
                     thead {
                         tr { @for index in 0..sample.width { td {
                             select name={ "c" (index + 1) } aria-label={ (v.t("Column ", "Columna ")) (index + 1) } {
-                                (ui::options(Some("—"), ui::words(v, &ROLES), role_of(sample, index).as_deref()))
+                                (ui::options(Some("—"), ui::words(v, &ColumnRole::ALL), role_of(sample, index).as_deref()))
                             }
                         } } }
                         tr { @for name in &sample.header { th scope="col" { (name) } } }
@@ -204,6 +220,12 @@ fn ways_to_read(v: &Visit, mappable: Option<&Sample>, preview: &Preview) -> Mark
                     (choice(v.t("Dates", "Fechas"), "date_order", &["day_first", "month_first", "year_first"]))
                     (choice(v.t("Decimal mark", "Separador decimal"), "decimal_mark", &["dot", "comma"]))
                     (choice(v.t("In a signed column", "En una columna con signo"), "sign", &["money_out_negative", "money_out_positive"]))
+                }
+                p.filters {
+                    (text(v.t("Year, if the dates have none", "Año, si las fechas no lo traen"), "year", "2026"))
+                    (text(v.t("Words for money in", "Palabras para abonos"), "in", "A, Haber"))
+                    (text(v.t("Words for money out", "Palabras para cargos"), "out", "C, Debe"))
+                    (text(v.t("Other settings, in YAML", "Otros ajustes, en YAML"), "more", "sheet: Marzo, columns: { fee: 0 }"))
                 }
             }
             (flag(v.t("Take the readable rows, and keep the others as errors", "Tomar las filas legibles y dejar las demás como errores"), "partial"))
@@ -241,7 +263,7 @@ async fn act(v: Visit, _: Member, Path(Held { name, id }): Path<Held>, Form(form
             anyhow::ensure!(v.may(Role::Admin), forbidden("FORBIDDEN", "only an admin can keep a mapping"));
             let sample;
             (sample, source) = sampled(source).await?;
-            kept = mapping(&v.query, sample.as_ref())?;
+            kept = mapping(&v, &feed, sample.as_ref())?;
         }
         let import = submit::submit(tx, &origin, &feed, &source, options(&v.query)).await?.import_id;
         if let Some(mapping) = &kept {

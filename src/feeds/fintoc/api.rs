@@ -11,6 +11,8 @@ use crate::{
     problem::invalid,
 };
 
+/// Without it, replies follow whichever version is pinned on the key's organization.
+const VERSION: &str = "2026-02-01";
 const PER_PAGE: &str = "300";
 pub const RECONNECT: &str = "have its holder connect it again, and give the feed the new linkToken";
 
@@ -57,6 +59,7 @@ impl Api<'_> {
             request.url_mut().query_pairs_mut().extend_pairs(query);
         }
         set_header(&mut request, "authorization", self.0.credential("secretKey")?)?;
+        set_header(&mut request, "fintoc-version", VERSION)?;
         set_header(&mut request, "content-type", "application/json")?;
         let reply = self.0.send(request).await?;
         if reply.status.is_success() {

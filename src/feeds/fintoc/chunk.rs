@@ -4,28 +4,31 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use chrono::NaiveDate;
+use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::{
     json,
     value::{RawValue, to_raw_value},
 };
-use sqlx::FromRow;
+use sqlx::{FromRow, PgConnection};
 use uuid::Uuid;
 
 use super::{
+    Balance, accounts,
     api::Api,
+    renaming,
     walk::{Span, Walk},
 };
 use crate::{
-    access::organizations,
-    connectors::{ReadOptions, fintoc, listed::Item},
+    connectors::{Context, ReadOptions, fintoc, listed::Item},
+    events::Publication,
     feeds::{
-        Feed, Source, feed, identity,
+        Feed, Source, failures, feed, identity,
         remote::{Gateway, trouble},
         submit,
     },
     money::Currency,
-    queue::{Attempt, Job, Outcome, Placement},
+    queue::{self, Attempt, Job, NewJob, Outcome, Placement},
 };
 
 /// Any more that are missing are looked for by the next sync.
@@ -42,10 +45,12 @@ pub struct Chunk {
 }
 
 #[derive(FromRow)]
-struct Known {
-    source_id: String,
-    digest: Option<i64>,
-    retired: bool,
+pub(super) struct Known {
+    pub source_id: String,
+    pub post_date: NaiveDate,
+    pub amount: Decimal,
+    pub digest: Option<i64>,
+    pub retired: bool,
     missed: bool,
     /// It is of an earlier link, and its movement has another id now, or may be about to.
     is_superseded: bool,
@@ -59,6 +64,7 @@ struct News {
     has_effect: bool,
     pending: i32,
     first_pending: Option<NaiveDate>,
+    failed: i32,
 }
 
 impl Job for Chunk {
@@ -94,10 +100,20 @@ impl Chunk {
         remote_id: &str,
         currency: Currency,
     ) -> Result<Outcome> {
-        let today = organizations::get(attempt.pool(), feed.organization_id).await?.today();
+        let context = feed.context(attempt.pool(), ReadOptions::default()).await?;
         let Walk { mut rows, short_day, .. } =
-            Walk::of(api, remote_id, Span { since: self.since, until: self.until }, today).await?;
-        let known = self.known(attempt, feed, &rows).await?;
+            Walk::of(api, remote_id, Span { since: self.since, until: self.until }, context.today).await?;
+        let mut known = self.known(attempt, feed, &rows).await?;
+        if known.keys().any(|id| !rows.contains_key(id)) {
+            let listed = rows.iter().map(|(id, row)| (id.as_str(), fintoc::item(row, currency, &context))).collect();
+            let renamed = renaming::find(&listed, &known);
+            if !renamed.is_empty() {
+                let mut tx = attempt.pool().begin().await?;
+                renaming::apply(&mut tx, feed, &renamed).await?;
+                attempt.checkpoint(tx).await?;
+                known = self.known(attempt, feed, &rows).await?;
+            }
+        }
         let is_missing = |one: &&Known| {
             short_day.is_none() && one.digest.is_some() && !one.is_superseded && !rows.contains_key(&one.source_id)
         };
@@ -114,7 +130,8 @@ impl Chunk {
             rows.extend(found.or(removal).map(|row| (source_id.clone(), row)));
         }
         attempt.report(&json!({ "movements": rows.len() }))?;
-        let news = News::among(rows, &known, currency, today);
+        let (row_count, news) = (i32::try_from(rows.len())?, News::among(rows, &known, currency, &context));
+        let balance = self.balance(attempt, api, feed, remote_id).await?;
 
         let mut tx = attempt.pool().begin().await?;
         if !marks.is_empty() {
@@ -135,11 +152,44 @@ impl Chunk {
             let error = format!("Fintoc counts more movements on {day} than its pages show");
             return attempt.commit(tx, Outcome::Retry { error, not_before: None }).await;
         }
-        let finish =
-            sqlx::query("update fintoc_chunks set done_at = now(), pending = $2, first_pending = $3 where id = $1");
-        finish.bind(self.id).bind(news.pending).bind(news.first_pending).execute(&mut *tx).await?;
+        // The next sync reaches back to rows that failed, as it does to those that wait.
+        let unsettled = if news.failed > 0 { Some(self.since) } else { news.first_pending };
+        let finish = sqlx::query(
+            "update fintoc_chunks set done_at = now(), pending = $2, first_pending = $3, row_count = $4, failed = $5 where id = $1",
+        );
+        finish
+            .bind(self.id)
+            .bind(news.pending)
+            .bind(unsettled)
+            .bind(row_count)
+            .bind(news.failed)
+            .execute(&mut *tx)
+            .await?;
+        if let Some(balance) = balance {
+            queue::enqueue(&mut tx, &[NewJob::of(&balance, &attempt.origin)?]).await?;
+        }
         attempt.dismiss_failures(&mut tx, &self.feed, |failed: Self| failed.id == self.id).await?;
-        attempt.commit(tx, Outcome::Done).await
+        let outcome = conclude(&mut tx, attempt, feed).await?;
+        attempt.commit(tx, outcome).await
+    }
+
+    /// After an account's last chunk: the bank's balance, if it stood still while the chunks were read.
+    async fn balance(&self, attempt: &Attempt, api: &Api<'_>, feed: &Feed, remote_id: &str) -> Result<Option<Balance>> {
+        let before = sqlx::query_scalar(
+            "select balance from link_accounts l where feed_id = $1 and account_id = $2 and balance is not null and not exists (
+                select from fintoc_chunks where (feed_id, account_id) = ($1, $2) and done_at is null and id <> $3)",
+        );
+        let before = before.bind(feed.id).bind(self.account).bind(self.id).fetch_optional(attempt.pool()).await?;
+        let Some(amount) = before else { return Ok(None) };
+        let now = accounts::at_rest(api).await?.into_iter().find(|account| account.id == remote_id);
+        let refreshed_at = now.filter(|now| now.settled_balance() == Some(amount)).and_then(|now| now.refreshed_at);
+        Ok(refreshed_at.map(|at| Balance {
+            feed: self.feed.clone(),
+            feed_id: feed.id,
+            account: self.account,
+            amount,
+            at,
+        }))
     }
 
     /// The ids that we have in this span, or that the walk showed.
@@ -150,7 +200,7 @@ impl Chunk {
         rows: &BTreeMap<String, Box<RawValue>>,
     ) -> Result<HashMap<String, Known>> {
         let known = sqlx::query_as(
-            "select source_id, digest, retired, missed, retired and (
+            "select source_id, post_date, amount, digest, retired, missed, retired and (
                     exists (select from source_ids newer where (newer.movement_id, newer.feed_id) = (s.movement_id, $1) and not newer.retired)
                     or exists (select from reviews where candidate_id = movement_id and answer is null)
                     or exists (select from imports where (feed_id, account_id) = ($1, $2) and staged_through is distinct from row_count)
@@ -165,17 +215,35 @@ impl Chunk {
     }
 }
 
+/// Once a link's last chunk is done, the feed is marked if rows failed, and the step fails if all did.
+async fn conclude(connection: &mut PgConnection, attempt: &Attempt, feed: &Feed) -> Result<Outcome> {
+    // Two accounts' last chunks must not each see the other as unfinished.
+    sqlx::query("select from feeds where id = $1 for no key update").bind(feed.id).execute(&mut *connection).await?;
+    let sums = sqlx::query_as(
+        "select sum(row_count), sum(failed) from fintoc_chunks where feed_id = $1 having count(done_at) = count(*) and count(*) > 0",
+    );
+    let Some((rows, failed)): Option<(i64, i64)> = sums.bind(feed.id).fetch_optional(&mut *connection).await? else {
+        return Ok(Outcome::Done);
+    };
+    let mut events = Publication::default();
+    failures::mark(connection, feed, &mut events).await?;
+    events.publish(connection, feed.cause(&attempt.origin)).await?;
+    let all_failed =
+        || Outcome::Fail(format!("all {rows} of Fintoc's movements failed; `habilitalo imports list` shows where"));
+    Ok(if failed > 0 && failed == rows { all_failed() } else { Outcome::Done })
+}
+
 impl News {
     fn among(
         rows: BTreeMap<String, Box<RawValue>>,
         known: &HashMap<String, Known>,
         currency: Currency,
-        today: NaiveDate,
+        context: &Context,
     ) -> Self {
         let mut news = Self::default();
         for (id, row) in rows {
             let live = known.get(&id).filter(|one| one.digest.is_some());
-            match fintoc::item(&row, currency, today) {
+            match fintoc::item(&row, currency, context) {
                 Item::Movement(movement) if movement.pending => {
                     news.pending += 1;
                     news.first_pending = news.first_pending.into_iter().chain(movement.post_date).min();
@@ -188,6 +256,7 @@ impl News {
                     continue;
                 }
                 Item::Withdrawal { .. } if live.is_none() => {}
+                Item::Unreadable(_) => (news.has_effect, news.failed) = (true, news.failed + 1),
                 _ => news.has_effect = true,
             }
             news.rows.push(row);

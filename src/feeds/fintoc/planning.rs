@@ -40,7 +40,7 @@ pub async fn plan(
     let Occasion { settings, today, .. } = *occasion;
     let (begun_at, unsettled): (Option<NaiveDate>, Option<NaiveDate>) = sqlx::query_as(
         "with tidied as (delete from fintoc_chunks where feed_id = $1 and account_id = $2 and not backfill and done_at is not null),
-         handed_on as (update fintoc_chunks set pending = 0, first_pending = null where feed_id = $1 and account_id = $2 and backfill),
+         handed_on as (update fintoc_chunks set pending = 0, first_pending = null, failed = 0, row_count = 0 where feed_id = $1 and account_id = $2 and backfill),
          planned as (update link_accounts set planned_on = $3 where feed_id = $1 and account_id = $2)
          select min(since) filter (where backfill),
                 least(min(first_pending), (select min(post_date) from source_ids where feed_id = $1 and account_id = $2 and missed))

@@ -53,7 +53,8 @@ impl Account {
         headers.extend(drafts.iter().map(|draft| draft.header.clone()));
         stated.extend(drafts.iter().flat_map(|draft| &draft.stated));
         // One statement alone has no hole for a sync to fill.
-        let synced = if headers.len() > 1 { coverage::synced(connection, self).await? } else { Vec::new() };
+        let has_api = stated.iter().any(|one| one.import.is_nil());
+        let synced = if headers.len() > 1 || has_api { coverage::synced(connection, self).await? } else { Vec::new() };
         Ok((Coverage::new(&headers, &mut stated, synced), stated))
     }
 

@@ -25,13 +25,14 @@ pub struct Comparison {
 pub struct Stated {
     pub date: NaiveDate,
     pub amount: Decimal,
+    /// Nil for a link's.
     pub import: Uuid,
 }
 
 /// A figure that several imports state comes once, as the newest's.
 pub async fn stated(connection: &mut PgConnection, account: &Account) -> Result<Vec<Stated>> {
     let query = sqlx::query_as(
-        "select distinct on (date, amount) date, amount, import_id as import from stated_balances
+        "select distinct on (date, amount) date, amount, import_id as import from bank_balances
          where account_id = $1 order by date, amount, import_id desc",
     );
     Ok(query.bind(account.id).fetch_all(connection).await?)

@@ -27,6 +27,17 @@ struct Stored {
     expires_at: Option<DateTime<Utc>>,
     /// A server may replace the refresh token at each use.
     refresh: Option<Secret>,
+    /// `None` in a token that was stored before grants were kept.
+    grant: Option<Grant>,
+}
+
+/// What a line of refresh tokens belongs to. It outlives the client's secret.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Grant {
+    /// Of the API and the client's id.
+    client: [u8; 32],
+    /// Of the refresh token that the feed was given. `None` for client credentials.
+    first_token: Option<[u8; 32]>,
 }
 
 #[derive(Deserialize)]
@@ -40,6 +51,7 @@ pub struct Tokens<'a> {
     feed: &'a Feed,
     declared: &'a Oauth2,
     fingerprint: [u8; 32],
+    grant: Grant,
     stored: Option<Stored>,
 }
 
@@ -48,18 +60,33 @@ impl<'a> Tokens<'a> {
         let vault = &remote.gateway.vault;
         let fingerprint = vault.fingerprint(&serde_json::to_vec(&(remote.base.as_str(), &remote.credentials))?);
         let stored: Option<Stored> = feed.unseal(vault, PURPOSE, feed.sealed_token.as_deref())?;
-        Ok(Self { feed, declared, fingerprint, stored: stored.filter(|stored| stored.fingerprint == fingerprint) })
+        let given = remote.credentials.get("refreshToken");
+        let client =
+            vault.fingerprint(&serde_json::to_vec(&(remote.base.as_str(), remote.credentials.get("clientId")))?);
+        let mut grant = Grant { client, first_token: given.map(|token| vault.fingerprint(token.0.as_bytes())) };
+        let goes_on =
+            |old: &Grant| old.client == client && grant.first_token.is_none_or(|it| old.first_token == Some(it));
+        let stored =
+            stored.filter(|stored| stored.fingerprint == fingerprint || stored.grant.as_ref().is_some_and(goes_on));
+        grant = stored.as_ref().and_then(|stored| stored.grant).unwrap_or(grant);
+        Ok(Self { feed, declared, fingerprint, grant, stored })
     }
 
-    /// A new one if the stored one has expired or `was_refused`.
+    /// A new one if the stored one has expired, is of other credentials or `was_refused`.
     pub async fn access(&mut self, remote: &Remote<'_>, was_refused: bool) -> Result<Secret> {
-        let is_good = |stored: &&Stored| !was_refused && stored.expires_at.is_none_or(|at| at > Utc::now());
+        let is_good = |stored: &&Stored| {
+            let is_current = stored.fingerprint == self.fingerprint && stored.grant.is_some();
+            is_current && !was_refused && stored.expires_at.is_none_or(|at| at > Utc::now())
+        };
         if let Some(stored) = self.stored.as_ref().filter(is_good) {
             return Ok(stored.access.clone());
         }
-        let given = remote.credentials.get("refreshToken");
-        let refresh =
-            given.map(|given| self.stored.as_ref().and_then(|stored| stored.refresh.as_ref()).unwrap_or(given).clone());
+        let live = self
+            .stored
+            .as_ref()
+            .and_then(|stored| stored.refresh.as_ref())
+            .filter(|_| self.grant.first_token.is_some());
+        let refresh = live.or(remote.credentials.get("refreshToken")).cloned();
         let issued = self.request(remote, refresh.as_ref()).await?;
         let lifetime = issued.expires_in.and_then(|seconds| as_text(&seconds).parse::<i32>().ok());
         let stored = self.stored.insert(Stored {
@@ -67,6 +94,7 @@ impl<'a> Tokens<'a> {
             access: issued.access_token,
             expires_at: lifetime.map(|seconds| Utc::now() + TimeDelta::seconds(i64::from(seconds) - MARGIN_SECONDS)),
             refresh: issued.refresh_token.or(refresh),
+            grant: Some(self.grant),
         });
         // Whatever becomes of the job: the old refresh token may be dead already.
         let sealed = self.feed.seal(&remote.gateway.vault, PURPOSE, stored)?;

@@ -5,6 +5,7 @@ use std::{cmp::Ordering, collections::HashSet};
 use anyhow::Result;
 use chrono::DateTime;
 use indexmap::IndexMap;
+use reqwest::header::LINK;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
@@ -14,10 +15,12 @@ use super::{Gateway, Remote, next_link, oauth::Tokens, request, trouble, trouble
 use crate::{
     connectors::{
         Connector, ReadOptions,
+        paging::{By, Page, Paging},
         script::records,
-        transport::{self, Declaration, Paging, as_text, at},
+        transport::{self, Declaration, as_text, at},
     },
     db::Tx,
+    events::Publication,
     feeds::{BATCH_ROWS, Feed, Source, feed, submit},
     outbound::Reply,
     problem::invalid,
@@ -30,6 +33,9 @@ const BATCH_BYTES: usize = 8 << 20;
 #[derive(Serialize, Deserialize)]
 pub struct Poll {
     pub feed: String,
+    /// Read every record again, and not only those since the last sync.
+    #[serde(default)]
+    pub from_the_start: bool,
 }
 
 /// Sealed when stored, since a page's URL may hold a token.
@@ -55,6 +61,8 @@ struct Walk<'a> {
     tokens: Option<Tokens<'a>>,
     cursor: Cursor,
     records: Vec<Box<RawValue>>,
+    /// The most records on a page that led on.
+    full_size: Option<usize>,
     /// Of the pages' bodies: an API that ignores the paging would go round for ever.
     seen: HashSet<[u8; 32]>,
 }
@@ -69,12 +77,12 @@ impl Job for Poll {
 
     async fn run(self, attempt: &Attempt, gateway: &Gateway) -> Result<Outcome> {
         let feed = feed::named(&mut *attempt.pool().acquire().await?, attempt.origin.organization, &self.feed).await?;
-        trouble::settle(attempt, &feed, Walk::resume(attempt, gateway, &feed)?.run().await).await
+        trouble::settle(attempt, &feed, Walk::resume(attempt, gateway, &feed, self.from_the_start)?.run().await).await
     }
 }
 
 impl<'a> Walk<'a> {
-    fn resume(attempt: &'a Attempt, gateway: &'a Gateway, feed: &'a Feed) -> Result<Self> {
+    fn resume(attempt: &'a Attempt, gateway: &'a Gateway, feed: &'a Feed, from_the_start: bool) -> Result<Self> {
         let remote = gateway.open(attempt.pool(), feed)?;
         let connector = &**gateway.connectors.get(&feed.connector).map_err(anyhow::Error::msg)?;
         let polled = connector.transport().and_then(|declared| Some((declared, declared.request.as_ref()?)));
@@ -84,7 +92,7 @@ impl<'a> Walk<'a> {
         let fingerprint = gateway.vault.fingerprint(&settings);
         let cursor: Option<Cursor> = feed.unseal(&gateway.vault, PURPOSE, feed.sealed_cursor.as_deref())?;
         let mut cursor = cursor
-            .filter(|cursor| cursor.fingerprint == fingerprint)
+            .filter(|cursor| cursor.fingerprint == fingerprint && !(from_the_start && attempt.number == 1))
             .unwrap_or(Cursor { fingerprint, ..Cursor::default() });
         // A page's place may have expired since an earlier job gave up.
         cursor.next_page.take_if(|_| attempt.number == 1);
@@ -99,6 +107,7 @@ impl<'a> Walk<'a> {
             tokens,
             cursor,
             records: Vec::new(),
+            full_size: None,
             seen: HashSet::new(),
         })
     }
@@ -111,7 +120,9 @@ impl<'a> Walk<'a> {
             if fetched.is_ok() && self.cursor.next_page.is_none() {
                 self.cursor.since = self.cursor.reached.clone();
                 let mut tx = self.store().await?;
-                trouble::mark_synced(&mut tx, self.feed).await?;
+                let mut events = Publication::default();
+                trouble::mark_synced(&mut tx, self.feed, None, &mut events).await?;
+                events.publish(&mut tx, self.feed.cause(&self.attempt.origin)).await?;
                 self.attempt.dismiss_failures(&mut tx, &self.feed.name, |_: Poll| true).await?;
                 return self.attempt.commit(tx, Outcome::Done).await;
             }
@@ -154,17 +165,10 @@ impl<'a> Walk<'a> {
                 since.clone().or(incremental.start.clone()).map(|since| (incremental.parameter.clone(), since)),
             );
         }
-        match &self.declared.paging {
-            Some(Paging::Page { parameter, first }) => {
-                parameters.insert(parameter.clone(), next_page.clone().unwrap_or(first.unwrap_or(1).into()));
-            }
-            Some(Paging::Cursor { parameter, .. }) => {
-                parameters.extend(next_page.clone().map(|next| (parameter.clone(), next)))
-            }
-            Some(Paging::Link { .. }) | None => {}
-        }
+        let paging = self.declared.paging.as_ref();
+        parameters.extend(paging.and_then(|paging| paging.parameter.clone().zip(next_page.clone().or(paging.start()))));
         let mut request = request::build(&self.remote, self.feed, self.request, parameters)?;
-        if let (Some(Paging::Link { .. }), Some(link)) = (&self.declared.paging, next_page) {
+        if let Some(link) = next_page.as_ref().filter(|_| paging.is_some_and(|paging| paging.by == By::Link)) {
             *request.url_mut() = request.url().join(&as_text(link))?;
         }
         Ok(request)
@@ -179,16 +183,21 @@ impl<'a> Walk<'a> {
         if !self.seen.insert(Sha256::digest(&reply.body).into()) && !records.is_empty() {
             return Err(invalid("PAGING_LOOP", "the API gave the same page twice; check `paging` in transport.yaml"));
         }
-        let next_page = match &self.declared.paging {
-            None => None,
-            Some(Paging::Link { from: None }) => next_link(reply).map(Value::from),
-            Some(Paging::Link { from: Some(from) } | Paging::Cursor { from, .. }) => found(from),
-            Some(Paging::Page { first, .. }) => {
-                let this = self.cursor.next_page.as_ref().and_then(Value::as_u64).or(*first).unwrap_or(1);
-                (!records.is_empty()).then(|| (this + 1).into())
-            }
+        let (count, undeclared) = (records.len(), Paging::default());
+        self.records.extend(records);
+        let page = Page {
+            place: self.cursor.next_page.as_ref(),
+            body: &body,
+            records: count,
+            link: reply.headers.contains_key(LINK).then(|| next_link(reply).into()),
+            full_size: self.full_size.into_iter().chain(request::page_size(self.feed, self.request)).min(),
+            bookmark: self.declared.incremental.as_ref().and_then(|incremental| incremental.from.as_deref()),
         };
-        self.cursor.next_page = next_page.filter(|next| Some(next) != self.cursor.next_page.as_ref());
+        self.cursor.next_page = self.declared.paging.as_ref().unwrap_or(&undeclared).after(&page).map_err(|cause| {
+            let way_out = "check `paging` in transport.yaml, where `has_more`, `size` or `ends_when_missing` can say how the last page looks";
+            Trouble::attention("PAGING_STOPPED", format!("records may be left unread: {cause}; {way_out}"))
+        })?;
+        self.full_size = self.full_size.max(Some(count).filter(|count| *count > 0));
         if let Some(incremental) = &self.declared.incremental {
             let reached = self.cursor.reached.take();
             self.cursor.reached = match &incremental.field {
@@ -200,7 +209,6 @@ impl<'a> Walk<'a> {
                 }
             };
         }
-        self.records.extend(records);
         Ok(())
     }
 
@@ -214,7 +222,7 @@ impl<'a> Walk<'a> {
                 &self.attempt.origin,
                 self.feed,
                 &source,
-                ReadOptions::default(),
+                ReadOptions { synced: true, ..ReadOptions::default() },
                 submit::Repeat::OfTheLast,
             )
             .await?;

@@ -10,6 +10,7 @@ use crate::{
     connectors::{
         Connector, credentials,
         manifest::AuthType,
+        paging,
         transport::{self, Placement, as_text},
     },
     feeds::Feed,
@@ -50,6 +51,14 @@ pub(super) fn build(
         set_header(&mut request, name, &fill(value)?)?;
     }
     Ok(request)
+}
+
+/// How many records the request asks for, if it says.
+pub(super) fn page_size(feed: &Feed, declared: &transport::Request) -> Option<usize> {
+    let mut parameters = declared.query.iter().chain(declared.body.iter().flatten());
+    let (_, size) = parameters.find(|(name, _)| paging::names_a_size(name))?;
+    let from_config = |_: &str, key: &str| feed.config.get(key).map(as_text).ok_or_else(String::new);
+    transport::fill(&as_text(size), from_config).ok()?.parse().ok()
 }
 
 /// `token` is the access token of an `oauth2` connector.

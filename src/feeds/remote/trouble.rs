@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 
 use crate::{
     events::Publication,
-    feeds::{Feed, events::NeedsAttention},
+    feeds::{Feed, events::NeedsAttention, failures},
     queue::{Attempt, Outcome},
 };
 
@@ -41,21 +41,44 @@ pub async fn settle(attempt: &Attempt, feed: &Feed, ended: Result<Outcome>) -> R
         Err(Ok(Trouble::Queued(wait))) => Ok(Outcome::Snooze(wait)),
         Err(Ok(Trouble::Attention { code, message })) => {
             let mut tx = attempt.pool().begin().await?;
-            let before = sqlx::query_scalar("select attention_code from feeds where id = $1 for no key update");
-            let before: Option<String> = before.bind(feed.id).fetch_one(&mut *tx).await?;
-            let mark = sqlx::query("update feeds set attention_code = $2, attention = $3 where id = $1");
-            mark.bind(feed.id).bind(code).bind(&message).execute(&mut *tx).await?;
-            if before.as_deref() != Some(code) {
-                let event = NeedsAttention { feed: &feed.name, code, message: &message };
-                Publication::of(&event)?.publish(&mut tx, feed.cause(&attempt.origin)).await?;
-            }
+            let mut events = Publication::default();
+            mark(&mut tx, &NeedsAttention { feed: &feed.name, code, message: &message }, feed, &mut events).await?;
+            events.publish(&mut tx, feed.cause(&attempt.origin)).await?;
             attempt.commit(tx, Outcome::Fail(message)).await
         }
     }
 }
 
-pub async fn mark_synced(connection: &mut PgConnection, feed: &Feed) -> Result<()> {
-    let statement = "update feeds set last_sync_at = now(), last_pull_at = now(), attention_code = null, attention = null where id = $1";
-    sqlx::query(statement).bind(feed.id).execute(connection).await?;
+/// The event is raised when the trouble begins, and not again while it lasts.
+async fn mark(
+    connection: &mut PgConnection,
+    trouble: &NeedsAttention<'_>,
+    feed: &Feed,
+    events: &mut Publication,
+) -> Result<()> {
+    let before = sqlx::query_scalar("select attention_code from feeds where id = $1 for no key update");
+    let before: Option<String> = before.bind(feed.id).fetch_one(&mut *connection).await?;
+    let mark = sqlx::query("update feeds set attention_code = $2, attention = $3 where id = $1");
+    mark.bind(feed.id).bind(trouble.code).bind(trouble.message).execute(connection).await?;
+    if before.as_deref() == Some(trouble.code) { Ok(()) } else { events.add(trouble) }
+}
+
+/// Its API has answered, so whatever kept it from being pulled is over. `lasting` is a trouble that does not stop a pull.
+pub async fn mark_synced(
+    connection: &mut PgConnection,
+    feed: &Feed,
+    lasting: Option<&NeedsAttention<'_>>,
+    events: &mut Publication,
+) -> Result<()> {
+    let synced = sqlx::query("update feeds set last_sync_at = now(), last_pull_at = now() where id = $1");
+    synced.bind(feed.id).execute(&mut *connection).await?;
+    if let Some(trouble) = lasting {
+        return mark(connection, trouble, feed, events).await;
+    }
+    let clear =
+        sqlx::query("update feeds set attention_code = null, attention = null where id = $1 and attention_code <> $2");
+    if clear.bind(feed.id).bind(failures::CODE).execute(&mut *connection).await?.rows_affected() > 0 {
+        failures::mark(connection, feed, events).await?;
+    }
     Ok(())
 }

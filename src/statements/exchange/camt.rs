@@ -7,7 +7,6 @@ use super::{Balance, Collector, Record, Section, append, digits};
 use crate::statements::{
     DecimalMark, Format, Options, Refusal, Statement, amounts,
     markup::{self, Tag},
-    statement::Fate,
 };
 
 const MAX_PATH_BYTES: usize = 1024;
@@ -18,6 +17,8 @@ pub fn read(text: &str, options: &Options<'_>) -> Result<Statement, Refusal> {
         path: String::new(),
         section_path_len: None,
         section: Section::default(),
+        owner: String::new(),
+        between_pages: Vec::new(),
         item: Item::default(),
     };
     markup::walk(text, |tag| if tag.opens() { reader.open(tag) } else { reader.close(tag) })?;
@@ -33,11 +34,21 @@ struct Item {
     record: Record,
     balance_type: String,
     value_date: String,
-    debtor: String,
-    creditor: String,
-    additional_text: String,
+    debtor: Party,
+    creditor: Party,
+    is_return: bool,
+    /// What the bank adds to the whole entry, and to its first transaction.
+    entry_text: String,
+    transaction_text: String,
     /// A batch is one movement, and no single party or reference speaks for it.
     transactions: usize,
+    batch_size: usize,
+}
+
+#[derive(Default)]
+struct Party {
+    name: String,
+    account: String,
 }
 
 struct Reader<'a> {
@@ -46,6 +57,9 @@ struct Reader<'a> {
     path: String,
     section_path_len: Option<usize>,
     section: Section,
+    /// The name of the account's holder.
+    owner: String,
+    between_pages: Vec<Balance>,
     item: Item,
 }
 
@@ -61,6 +75,7 @@ impl Reader<'_> {
                 self.item = Item { record: Record { line: tag.line, ..Record::default() }, ..Item::default() };
             }
             Some("/Ntry/Amt" | "/Bal/Amt") => self.item.record.currency = tag.attribute("Ccy").unwrap_or_default(),
+            Some("/Ntry/NtryDtls/TxDtls/RtrInf") => self.item.is_return = true,
             Some("/Ntry/NtryDtls/TxDtls") => self.item.transactions += 1,
             _ => {}
         }
@@ -72,10 +87,11 @@ impl Reader<'_> {
         let parent_len = parent.ok_or_else(|| Refusal::corrupt("XML", "its tags do not match").at(tag.line))?.len();
         match self.section_path_len.map(|len| self.path.get(len..).unwrap_or_default()) {
             Some("") => {
-                self.collector.close(std::mem::take(&mut self.section))?;
+                self.end_section()?;
                 self.section_path_len = None;
             }
             Some("/Acct/Id/IBAN" | "/Acct/Id/Othr/Id") => self.section.account = tag.text_before.into(),
+            Some("/Acct/Ownr/Nm") => self.owner = tag.text_before.into(),
             Some("/Acct/Ccy") => self.section.currency = tag.text_before.into(),
             Some("/FrToDt/FrDtTm") => self.section.listed.0 = date(tag.text_before),
             Some("/FrToDt/ToDtTm") => self.section.listed.1 = date(tag.text_before),
@@ -95,6 +111,16 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// A day of several pages has an interim balance at the end of each but the last, and at the start of the next.
+    fn end_section(&mut self) -> Result<(), Refusal> {
+        let (mut section, mut interim) = (std::mem::take(&mut self.section), std::mem::take(&mut self.between_pages));
+        if interim.len() == 2 - usize::from(section.opening.is_some()) - usize::from(section.closing.is_some()) {
+            section.closing = section.closing.or_else(|| interim.pop());
+            section.opening = section.opening.or_else(|| interim.pop());
+        }
+        self.collector.close(section)
+    }
+
     fn end_balance(&mut self) {
         let record = &self.item.record;
         let (line, currency) = (record.line, record.currency.clone());
@@ -103,26 +129,41 @@ impl Reader<'_> {
             "OPBD" => self.section.opening = balance,
             "PRCD" if self.section.opening.is_none() => self.section.opening = balance,
             "CLBD" => self.section.closing = balance,
+            // In a report it is the balance of some moment, which the entries need not reach.
+            "ITBD" if self.path.ends_with("/Stmt/Bal") => self.between_pages.extend(balance),
             _ => {}
         }
     }
 
     fn end_entry(&mut self) -> Result<(), Refusal> {
-        let Item { mut record, value_date, debtor, creditor, additional_text, transactions, .. } =
-            std::mem::take(&mut self.item);
+        let item = std::mem::take(&mut self.item);
+        let (counterparty, payments) = (self.other_party(&item).name.clone(), item.transactions.max(item.batch_size));
+        let Item { mut record, value_date, entry_text, mut transaction_text, .. } = item;
         if record.written_date.is_empty() {
             record.written_date = value_date;
         }
         (record.date, record.amount) = (date(&record.written_date), amount(&record));
-        if transactions > 1 {
+        if payments > 1 {
             record.reference.clear();
+            record.description =
+                if entry_text.is_empty() { format!("Batch of {payments} payments") } else { entry_text };
         } else {
-            record.counterparty = if record.written_type == "CRDT" { debtor } else { creditor };
-        }
-        if record.description.is_empty() {
-            record.description = if additional_text.is_empty() { record.counterparty.clone() } else { additional_text };
+            append(&mut transaction_text, &entry_text);
+            if record.description.is_empty() {
+                record.description = if transaction_text.is_empty() { counterparty.clone() } else { transaction_text };
+            }
+            record.counterparty = counterparty;
         }
         self.collector.add(&mut self.section, &record)
+    }
+
+    /// A return names the parties of the payment that it undoes, though some banks swap them.
+    fn other_party<'i>(&self, item: &'i Item) -> &'i Party {
+        let is_debtor = (item.record.written_type == "CRDT") != item.is_return;
+        let (usual, other) = if is_debtor { (&item.debtor, &item.creditor) } else { (&item.creditor, &item.debtor) };
+        let is = |stated: &str, own: &str| !stated.is_empty() && stated == own;
+        let is_holder = is(&usual.account, &self.section.account) || is(&usual.name, &self.owner);
+        if item.is_return && (is_holder || usual.name.is_empty()) { other } else { usual }
     }
 }
 
@@ -136,12 +177,14 @@ impl Item {
                 "BookgDt/Dt" | "BookgDt/DtTm" | "Dt/Dt" | "Dt/DtTm" => &mut record.written_date,
                 "ValDt/Dt" | "ValDt/DtTm" => &mut self.value_date,
                 "AcctSvcrRef" => &mut record.id,
-                "AddtlNtryInf" => &mut self.additional_text,
+                "AddtlNtryInf" => &mut self.entry_text,
+                "RvslInd" => return self.is_return |= matches!(value, "true" | "1"),
+                "NtryDtls/Btch/NbOfTxs" => return self.batch_size = value.parse().unwrap_or_default(),
                 "Tp/CdOrPrtry/Cd" => &mut self.balance_type,
                 "Sts" | "Sts/Cd" => {
                     match value {
-                        "PDNG" | "FUTR" => record.fate = Fate::Pending,
-                        "INFO" => record.fate = Fate::Skipped,
+                        "PDNG" | "FUTR" => record.is_pending = true,
+                        "INFO" => record.skipped = Some("for information only, not booked"),
                         _ => {}
                     }
                     return;
@@ -150,9 +193,11 @@ impl Item {
             },
             Some(_) if self.transactions > 1 => return,
             Some("RmtInf/Ustrd") => &mut record.description,
-            Some("AddtlTxInf") => &mut self.additional_text,
-            Some("RltdPties/Dbtr/Nm" | "RltdPties/Dbtr/Pty/Nm") => &mut self.debtor,
-            Some("RltdPties/Cdtr/Nm" | "RltdPties/Cdtr/Pty/Nm") => &mut self.creditor,
+            Some("AddtlTxInf") => &mut self.transaction_text,
+            Some("RltdPties/Dbtr/Nm" | "RltdPties/Dbtr/Pty/Nm") => &mut self.debtor.name,
+            Some("RltdPties/DbtrAcct/Id/IBAN" | "RltdPties/DbtrAcct/Id/Othr/Id") => &mut self.debtor.account,
+            Some("RltdPties/Cdtr/Nm" | "RltdPties/Cdtr/Pty/Nm") => &mut self.creditor.name,
+            Some("RltdPties/CdtrAcct/Id/IBAN" | "RltdPties/CdtrAcct/Id/Othr/Id") => &mut self.creditor.account,
             Some("Refs/EndToEndId" | "RmtInf/Strd/CdtrRefInf/Ref")
                 if value != "NOTPROVIDED" && record.reference.is_empty() =>
             {

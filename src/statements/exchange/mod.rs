@@ -4,11 +4,14 @@ pub mod camt;
 pub mod mt940;
 pub mod ofx;
 
+use std::collections::HashMap;
+
 use chrono::NaiveDate;
 use rust_decimal::Decimal;
 
 use super::{
-    Conventions, Format, Layout, Options, Period, Refusal, StatedBalance, Statement, account, amounts, dates,
+    Conventions, Correction, Format, Layout, Options, Period, Refusal, StatedBalance, Statement, account, amounts,
+    dates,
     grid::Grid,
     period,
     proof::{self, Proof},
@@ -33,7 +36,12 @@ struct Record {
     date: Option<NaiveDate>,
     amount: Option<Decimal>,
     currency: String,
-    fate: Fate,
+    is_pending: bool,
+    /// Why it is not a movement.
+    skipped: Option<&'static str>,
+    fault: Option<Refusal>,
+    /// The id of an earlier record that it replaces or deletes.
+    corrects: String,
 }
 
 #[derive(Clone, Default)]
@@ -85,11 +93,20 @@ struct Collector<'a> {
     grid: Grid,
     texts: Texts,
     sections: Vec<Section>,
+    /// [`Record::corrects`], by the grid's row.
+    corrections: HashMap<u32, String>,
 }
 
 impl<'a> Collector<'a> {
     fn new(options: &'a Options<'a>) -> Self {
-        Self { options, issued: None, grid: Grid::default(), texts: Texts::default(), sections: Vec::new() }
+        Self {
+            options,
+            issued: None,
+            grid: Grid::default(),
+            texts: Texts::default(),
+            sections: Vec::new(),
+            corrections: HashMap::new(),
+        }
     }
 
     fn add(&mut self, section: &mut Section, record: &Record) -> Result<(), Refusal> {
@@ -108,6 +125,9 @@ impl<'a> Collector<'a> {
             section.first_fault.get_or_insert(fault.at(record.line));
             entry
         });
+        if !record.corrects.is_empty() && matches!(entry.fate, Fate::Posted | Fate::Skipped) {
+            self.corrections.insert(row, words::clean(&record.corrects).into_owned());
+        }
         section.entries.push(entry);
         Ok(())
     }
@@ -121,15 +141,17 @@ impl<'a> Collector<'a> {
     }
 
     fn entry(&mut self, row: u32, record: &Record) -> Result<Entry, Refusal> {
-        if record.fate == Fate::Skipped {
-            return Ok(Entry::skipped(row, "for information only, not booked", &mut self.texts));
+        if let Some(reason) = record.skipped {
+            return Ok(Entry::skipped(row, reason, &mut self.texts));
         }
+        record.fault.clone().map_or(Ok(()), Err)?;
+        let fate = if record.is_pending { Fate::Pending } else { Fate::Posted };
         if self.is_foreign(&record.currency) {
             return Err(account::other_currency(&shown(&record.currency), self.options.currency));
         }
         let amount = record.amount.ok_or_else(|| amounts::unreadable(&record.written_amount))?;
         let amount = amounts::exact(amount, self.options.currency)?;
-        let date = match (record.written_date.as_str(), record.fate) {
+        let date = match (record.written_date.as_str(), fate) {
             ("", Fate::Pending) => None,
             ("", _) => return Err(dates::unreadable("")),
             (written, _) => Some(dates::checked(record.date, written, self.options.today)?),
@@ -139,8 +161,7 @@ impl<'a> Collector<'a> {
         }
         let cells = self.grid.row(row as usize);
         let [description, counterparty, reference, source_id] = [3, 4, 5, 6].map(|at| self.texts.of(cells.cell(at)));
-        let post_date = date.filter(|_| record.fate == Fate::Posted);
-        let fate = record.fate;
+        let post_date = date.filter(|_| fate == Fate::Posted);
         Ok(Entry {
             row,
             fate,
@@ -166,7 +187,7 @@ impl<'a> Collector<'a> {
         let number = account::choose(stated, self.options)?.map(str::to_owned);
         sections.retain(|section| section.account.is_empty() || Some(&section.account) == number.as_ref());
         let Some(first_currency) = sections.first().map(|section| shown(&section.currency)) else {
-            return Err(Refusal::new("NO_TABLE", "the file holds no bank or card statement; download it again"));
+            return Err(Refusal::new("NO_TABLE", "the file holds no statement of a bank, card or cash account"));
         };
         // One number may hold several currencies, each of them an account of its own.
         sections.retain(|section| !self.is_foreign(&section.currency));
@@ -248,7 +269,10 @@ impl<'a> Collector<'a> {
             opening = opening.or(proof.opening.map(|amount| StatedBalance { amount, ..closing }));
         }
         let period = period.filter(|period| period.fits(&entries));
+        let correction =
+            |(row, entry): (usize, &Entry)| Some(Correction { row, replaced: self.corrections.remove(&entry.row)? });
         Ok(Statement {
+            corrections: entries.iter().enumerate().filter_map(correction).collect(),
             layout: Layout::of(format),
             header: HEADER.map(str::to_owned).into(),
             proven: proof.is_proven(),

@@ -16,6 +16,10 @@ struct Field<'a> {
 }
 
 pub fn read(text: &str, options: &Options<'_>) -> Result<Statement, Refusal> {
+    let has = |tags: &[&str]| tags.iter().any(|tag| text.contains(tag));
+    if !has(&[":60F:", ":60M:"]) && has(&[":34F:", ":13D:", ":90D:", ":90C:"]) {
+        return Err(Refusal::unsupported("UNSUPPORTED_FORMAT", "an MT942, an interim report, which is not read"));
+    }
     let mut collector = Collector::new(options);
     let mut section = Section::default();
     let mut fields = fields(text).peekable();
@@ -134,16 +138,21 @@ fn booking_date(text: &str, today: NaiveDate) -> Option<NaiveDate> {
 fn describe(record: &mut Record, lines: &[&str]) {
     let joined = lines.concat();
     if joined.get(3..4) == Some("?") {
+        // The bank cuts the payer's text into subfields of 27 characters, in the middle of a word if need be.
+        let mut purpose = String::new();
         for subfield in joined.split('?').skip(1) {
             match (digits::<u8>(subfield, 0..2), subfield.get(2..)) {
-                (Some(0 | 20..=29 | 60..=63), Some(text)) => append(&mut record.description, text),
+                (Some(0), Some(text)) => append(&mut record.description, text),
+                (Some(20..=29 | 60..=63), Some(text)) => purpose.push_str(text),
                 (Some(32 | 33), Some(text)) => record.counterparty.push_str(text),
                 _ => {}
             }
         }
+        append(&mut record.description, &purpose);
     } else if joined.starts_with('/') {
-        let coded = |code| joined.split_once(code).and_then(|(_, rest)| rest.split('/').next()).unwrap_or_default();
-        record.counterparty = coded("/NAME/").into();
+        let coded = |code, part| joined.split_once(code).and_then(|(_, rest)| rest.split('/').nth(part));
+        // `/CNTP/account/BIC/name/town/`
+        record.counterparty = coded("/NAME/", 0).or(coded("/CNTP/", 2)).unwrap_or_default().into();
         append(&mut record.description, &joined);
     } else {
         for line in lines {

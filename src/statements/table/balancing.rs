@@ -1,31 +1,37 @@
-//! Letting the bank's balances settle the signs that a table leaves open.
+//! Letting the bank's balances settle what a table leaves open: its signs, its order, and rows that may be totals.
 
 use rust_decimal::Decimal;
 
 use super::{
-    labels,
+    leeway::Leeway,
+    restated,
     rows::{Plan, Rows},
     signs::{self, Signs},
-    vocabulary::DEBIT,
+    unsigned,
 };
 use crate::statements::{
     AccountKind, Refusal,
     proof::{self, Disagreement, Kind, Proof},
-    refusal::quote,
     statement::{Entry, Fate},
 };
 
 /// Puts the rows oldest first and proves them, as far as the file allows.
 pub fn settle(rows: &mut Rows, plan: &Plan<'_>) -> Result<Proof, Refusal> {
-    let is_assumed = matches!(plan.signs, Signs::Signed { is_assumed: true, .. });
-    let is_unsigned = is_assumed && rows.entries.iter().all(|entry| entry.amount.is_sign_positive());
-    let outcome = match plan.options.kind {
-        AccountKind::Card => settle_card(rows, plan),
-        AccountKind::Account => match attempt(rows, plan) {
-            Err(first) if is_assumed => with_other_signs(rows, plan, is_unsigned)?.ok_or(first),
-            outcome => outcome,
-        },
-    };
+    let suspect = restated::set_aside(rows, plan);
+    let is_unsigned = unsigned::are_all(rows, plan);
+    let mut outcome = prove(rows, plan, is_unsigned)?;
+    // A closing balance shows whether the row counts.
+    if let Some(restated::Suspect { row, refusal }) = suspect {
+        let has_closing = rows.stated.figures.iter().any(|figure| figure.kind == Kind::Closing && figure.is_binding);
+        if has_closing && outcome.is_err() {
+            let total = Entry::skipped(row, "total row", &mut rows.texts);
+            rows.entries.iter_mut().filter(|entry| entry.row == row).for_each(|entry| *entry = total);
+            outcome = prove(rows, plan, is_unsigned)?;
+        }
+        if !(has_closing && outcome.as_ref().is_ok_and(|proof| proof.balances_checked > 0)) {
+            return Err(refusal);
+        }
+    }
     let proof = match outcome {
         Ok(proof) => proof,
         Err(_) if plan.options.ignore_balances => {
@@ -34,23 +40,50 @@ pub fn settle(rows: &mut Rows, plan: &Plan<'_>) -> Result<Proof, Refusal> {
         }
         Err(disagreement) => return Err(disagreement.refusal),
     };
-    if is_unsigned && proof.balances_checked == 0 {
-        refuse_unsigned_purchases(rows, plan)?;
+    rows.entries.iter_mut().filter(|entry| entry.fate == Fate::Pending).for_each(|entry| entry.balance = None);
+    if proof.balances_checked == 0 {
+        unsigned::check(rows, plan)?;
     }
     // Unchecked, a card's balance may be a debt written as positive or as negative.
     if plan.options.ignore_balances || plan.options.kind == AccountKind::Card && proof.balances_checked == 0 {
         proof::forget_balances(&mut rows.entries);
-        return Ok(if plan.options.ignore_balances { Proof::default() } else { Proof { opening: None, ..proof } });
+        let proof = if plan.options.ignore_balances { Proof { is_complete: false, ..proof } } else { proof };
+        return Ok(Proof { opening: None, ..proof });
     }
     Ok(proof)
 }
 
-fn attempt(rows: &mut Rows, plan: &Plan<'_>) -> Result<Proof, Disagreement> {
-    proof::settle(&mut rows.entries, &rows.stated, plan.grid)
+/// Tries the balances as they are usually kept, with each sign that is open, and then with each leeway.
+fn prove(rows: &mut Rows, plan: &Plan<'_>, is_unsigned: bool) -> Result<Result<Proof, Disagreement>, Refusal> {
+    let is_assumed = matches!(plan.signs, Signs::Signed { is_assumed: true, .. });
+    let mut disagreement: Option<Disagreement> = None;
+    for leeway in std::iter::once(None).chain(Leeway::ALL.map(Some)) {
+        let mut attempt = |rows: &mut Rows| match leeway {
+            Some(leeway) => leeway.settle(rows, plan.grid),
+            None => proof::settle(&mut rows.entries, &rows.stated, plan.grid)
+                .map_err(|next| {
+                    disagreement = Some(disagreement.take().into_iter().fold(next, |next, best| best.or_further(next)))
+                })
+                .ok(),
+        };
+        let proof = match plan.options.kind {
+            AccountKind::Card => settle_card(rows, &mut attempt),
+            AccountKind::Account => match attempt(rows) {
+                None if is_assumed => with_other_signs(rows, plan, is_unsigned, &mut attempt)?,
+                proof => proof,
+            },
+        };
+        if let Some(proof) = proof {
+            return Ok(Ok(proof));
+        }
+    }
+    Ok(disagreement.map_or(Ok(Proof::default()), Err))
 }
 
+type Attempt<'a> = &'a mut dyn FnMut(&mut Rows) -> Option<Proof>;
+
 /// Most cards write the debt as a positive balance.
-fn settle_card(rows: &mut Rows, plan: &Plan<'_>) -> Result<Proof, Disagreement> {
+fn settle_card(rows: &mut Rows, attempt: Attempt<'_>) -> Option<Proof> {
     let negate_balances = |rows: &mut Rows| {
         let figures =
             rows.stated.figures.iter_mut().filter(|figure| matches!(figure.kind, Kind::Opening | Kind::Closing));
@@ -60,14 +93,19 @@ fn settle_card(rows: &mut Rows, plan: &Plan<'_>) -> Result<Proof, Disagreement> 
         }
     };
     negate_balances(rows);
-    attempt(rows, plan).or_else(|first| {
+    attempt(rows).or_else(|| {
         negate_balances(rows);
-        attempt(rows, plan).map_err(|second| first.or_further(second))
+        attempt(rows)
     })
 }
 
 /// Tries money out as positive, and then amounts that have no sign at all. On failure the amounts are as they were.
-fn with_other_signs(rows: &mut Rows, plan: &Plan<'_>, is_unsigned: bool) -> Result<Option<Proof>, Refusal> {
+fn with_other_signs(
+    rows: &mut Rows,
+    plan: &Plan<'_>,
+    is_unsigned: bool,
+    attempt: Attempt<'_>,
+) -> Result<Option<Proof>, Refusal> {
     let negate = |rows: &mut Rows| {
         rows.entries.iter_mut().filter(|entry| entry.is_movement()).for_each(|entry| entry.amount = -entry.amount);
     };
@@ -79,8 +117,9 @@ fn with_other_signs(rows: &mut Rows, plan: &Plan<'_>, is_unsigned: bool) -> Resu
     }
     if is_unsigned {
         for &newest_first in proof::possible_orders(&rows.entries) {
-            let unknown = take_signs_from_balances(rows, newest_first);
-            if let Ok(proof) = attempt(rows, plan) {
+            let unknown =
+                take_signs_from_balances(rows, newest_first).filter(|row| !unsigned::sign_by_flag(rows, plan, *row));
+            if let Some(proof) = attempt(rows) {
                 return unknown.map_or(Ok(Some(proof)), |row| leave_out(rows, plan, row, proof).map(Some));
             }
             rows.entries.iter_mut().for_each(|entry| entry.amount = entry.amount.abs());
@@ -89,7 +128,7 @@ fn with_other_signs(rows: &mut Rows, plan: &Plan<'_>, is_unsigned: bool) -> Resu
         return Ok(None);
     }
     negate(rows);
-    let proof = attempt(rows, plan).ok();
+    let proof = attempt(rows);
     if proof.is_none() {
         negate(rows);
     }
@@ -126,27 +165,4 @@ fn leave_out(rows: &mut Rows, plan: &Plan<'_>, row: u32, proof: Proof) -> Result
         *entry = Entry::unreadable(row, &fault, &mut rows.texts);
     }
     Ok(Proof { is_complete: false, opening: None, ..proof })
-}
-
-/// Amounts that are all positive are all money in, unless some row plainly is not.
-fn refuse_unsigned_purchases(rows: &Rows, plan: &Plan<'_>) -> Result<(), Refusal> {
-    const SAMPLE_ROWS: usize = 5000;
-    let mut movements = rows.entries.iter().filter(|entry| entry.is_movement()).take(SAMPLE_ROWS);
-    let in_a_row = movements.find_map(|entry| {
-        let (row, description) = (plan.grid.row(entry.row as usize), rows.texts.get(plan.grid, entry.description));
-        let is_out = signs::is_purchase(description) || row.filled().any(|(_, cell)| signs::says_money_out(cell.text));
-        is_out.then(|| (quote(description), row.line))
-    });
-    let in_a_title = || {
-        let mut notes = plan.body.notes.iter().map(|index| plan.grid.row(*index));
-        notes.find_map(|row| {
-            labels::title(row).filter(|title| DEBIT.begin(title)).map(|title| (quote(&title), row.line))
-        })
-    };
-    let Some((text, line)) = in_a_row.or_else(in_a_title) else { return Ok(()) };
-    let message = format!(
-        "no amount has a sign, yet {text} looks like money out; in the feed's config, set `sign` to \
-         `money_out_positive` or `money_out_negative`, or `columns.direction` to the column that tells"
-    );
-    Err(signs::ambiguous(&message).at(line))
 }

@@ -5,7 +5,7 @@ use super::{
     labels::{self, Label},
 };
 use crate::statements::{
-    AccountKind, Role, amounts, dates,
+    Options, Role, RowKind, amounts, dates,
     grid::{Grid, GridRow},
     words,
 };
@@ -71,7 +71,7 @@ enum Zone {
 struct Sorter<'a> {
     grid: &'a Grid,
     table: &'a Table,
-    kind: AccountKind,
+    options: &'a Options<'a>,
     /// The first row of the header, folded, to know it when a new page repeats it.
     header: Vec<String>,
     zone: Zone,
@@ -82,10 +82,11 @@ struct Sorter<'a> {
     is_under_labels: bool,
 }
 
-pub fn sort(grid: &Grid, table: &Table, kind: AccountKind) -> Body {
+pub fn sort(grid: &Grid, table: &Table, options: &Options<'_>) -> Body {
     let header = table.header.clone().next().map(|first| folded(grid.row(first))).unwrap_or_default();
     let zone = if table.header.is_empty() { Zone::Table } else { Zone::Preamble };
-    let mut sorter = Sorter { grid, table, kind, header, zone, is_pending: false, title: None, is_under_labels: false };
+    let mut sorter =
+        Sorter { grid, table, options, header, zone, is_pending: false, title: None, is_under_labels: false };
     let mut body = Body { items: Vec::with_capacity(grid.len()), notes: Vec::new() };
     for (index, row) in grid.rows().enumerate() {
         let follows_item = body.items.last().is_some_and(|last| last.row as usize + 1 == index);
@@ -164,7 +165,8 @@ impl Sorter<'_> {
 
     fn dated_part(&mut self, row: GridRow<'_>, has_money: bool) -> Option<Part> {
         let description = self.table.columns.description(row).text;
-        if let Some((label, true)) = labels::of(description) {
+        let is_a_movement = || self.options.settings.kind_of_row(description) == Some(RowKind::Movement);
+        if let Some((label, true)) = labels::of(description).filter(|_| !is_a_movement()) {
             return Some(Part::Labelled(label));
         }
         if has_money || description.contains(char::is_alphabetic) || !self.balance_is_blank(row) {
@@ -209,7 +211,7 @@ impl Sorter<'_> {
     /// A new page repeats the header, and any other header starts another table.
     fn takes_as_header(&mut self, row: GridRow<'_>) -> bool {
         let Some(names) = header::names_in(row) else { return false };
-        let roles = Roles::of(&names, self.kind);
+        let roles = Roles::of(&names, self.options.kind);
         let is_titled_summary = self.title.as_deref().is_some_and(labels::is_summary);
         if folded(row) == self.header && !is_titled_summary {
             self.enter_table();

@@ -1,6 +1,7 @@
 //! One date order for the whole file, and a year for the dates that lack it.
 
 use chrono::{Datelike, Days, Months, NaiveDate};
+use chrono_tz::Tz;
 
 use super::notes::Notes;
 use crate::statements::{
@@ -9,16 +10,21 @@ use crate::statements::{
     period::MAX_DAYS_AFTER_PERIOD,
     refusal::quote,
     statement::Entry,
+    times::Time,
     words::{self, Words},
 };
 
 /// How long before the only date that a file states, such as that of its download, its rows may be.
 const MAX_DAYS_BEFORE_ISSUE: Days = Days::new(180);
+const FROM_1900_TO_1904: Days = Days::new(1462);
 
 pub struct Calendar {
     /// `None` where no date depends on it.
     pub order: Option<DateOrder>,
     pub is_proven: bool,
+    /// Where some dates have a time with an offset: the zone whose days they are given.
+    pub zone: Option<Tz>,
+    counts_from_1904: bool,
     today: NaiveDate,
     /// That of the dates around the table.
     notes_order: DateOrder,
@@ -85,16 +91,18 @@ impl Calendar {
         cells: impl Iterator<Item = (&'a str, u32)>,
         heading: &str,
         notes: &Notes<'_>,
+        counts_from_1904: bool,
         options: &Options<'_>,
     ) -> Result<Self, Refusal> {
         let today = options.today;
         let (mut table, mut around) = (Tally::default(), Tally::default());
-        let (mut previous, mut first) = ("", None);
+        let (mut previous, mut first, mut has_offsets) = ("", None, false);
         for (text, line) in cells {
             if std::mem::replace(&mut previous, text) != text
                 && let Some(date) = dates::parse_in_date_column(text)
             {
                 table.add(date, text, line, today);
+                has_offsets = has_offsets || Time::after_date(text).is_some();
                 first = first.or(Some((text, line)));
             }
         }
@@ -122,6 +130,8 @@ impl Calendar {
         Ok(Self {
             order: table.depends_on_order.then_some(order),
             is_proven: table.shown() == Some(order) && table.day_first.min(table.month_first) == 0,
+            zone: has_offsets.then_some(options.zone),
+            counts_from_1904,
             today,
             notes_order,
             window: window(notes, notes_order, options),
@@ -143,6 +153,15 @@ impl Calendar {
     }
 
     pub fn read(&self, text: &str) -> Result<NaiveDate, Refusal> {
+        let written = self.as_written(text)?;
+        if self.counts_from_1904 && dates::is_serial(text) {
+            return dates::checked(written.checked_add_days(FROM_1900_TO_1904), text, self.today);
+        }
+        let in_zone = self.zone.and_then(|zone| Some(Time::after_date(text)?.day_in(zone, written)));
+        Ok(in_zone.unwrap_or(written))
+    }
+
+    fn as_written(&self, text: &str) -> Result<NaiveDate, Refusal> {
         let date = dates::parse_in_date_column(text).ok_or_else(|| dates::unreadable(text))?;
         let in_year = |year| date.resolve(self.order.unwrap_or(DateOrder::DayFirst), self.today, year);
         // 2000 is a leap year, so a date that it lacks is impossible in any.

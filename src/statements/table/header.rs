@@ -3,8 +3,11 @@
 use std::ops::Range;
 
 use super::{
-    columns::{self, Columns},
-    labels, vocabulary,
+    chooser::{self, Choice},
+    columns::Columns,
+    labels,
+    survey::Survey,
+    vocabulary,
 };
 use crate::statements::{
     AccountKind, Column, Options, Profile, Refusal, Role, amounts, dates,
@@ -16,11 +19,17 @@ use crate::statements::{
 pub const MAX_PREAMBLE_ROWS: usize = 300;
 const SAMPLE_ROWS: usize = 100;
 
+#[derive(Clone)]
 pub struct Table {
     /// The rows of the header. Empty where there is none.
     pub header: Range<usize>,
     pub names: Vec<String>,
+    /// The likeliest reading.
     pub columns: Columns,
+    /// Those that the balances may prefer.
+    pub other_readings: Vec<Columns>,
+    /// Why the likeliest is not to be taken unless they prove it.
+    pub doubt: Option<Refusal>,
     pub merit: Merit,
 }
 
@@ -54,7 +63,7 @@ impl Roles {
     }
 
     pub fn has_money(self) -> bool {
-        self.any(&[Role::Amount, Role::Debit, Role::Credit, Role::Direction, Role::InstalmentAmount])
+        self.any(&[Role::Amount, Role::Debit, Role::Credit, Role::Direction, Role::InstalmentAmount, Role::Fee])
     }
 
     fn count(self) -> u32 {
@@ -182,6 +191,15 @@ fn table(
         rows: sample.len(),
     };
     let line = grid.row(header.start).line;
-    let columns = columns::choose(&names, &sample, options).map_err(|refusal| refusal.at(line));
-    (merit, columns.map(|columns| Table { header, names, columns, merit }))
+    let survey = Survey::of(sample, (header.end..end).map(|index| grid.row(index)), names.len(), options.currency);
+    let choice = chooser::choose(&names, &survey, options).map_err(|refusal| refusal.at(line));
+    let table = |Choice { columns, others, doubt }| Table {
+        header,
+        names,
+        columns,
+        other_readings: others,
+        doubt: doubt.map(|it: Refusal| it.at(line)),
+        merit,
+    };
+    (merit, choice.map(table))
 }

@@ -2,12 +2,14 @@
 
 use super::vocabulary::{BALANCE, CREDIT, DEBIT};
 use crate::statements::{
-    amounts, dates,
+    Refusal, amounts, dates,
     grid::GridRow,
+    refusal::quote,
     words::{self, Words},
 };
 
 const MAX_LABEL_BYTES: usize = 80;
+pub const SKIPPED_AS_ASKED: &str = "skipped by `rows` in the feed's config";
 
 pub const PENDING: Words = Words("pending|pendiente|pendientes|pendente|pendentes|en proceso|por confirmar|retenido");
 const OPENING: Words = Words("inicial|anterior|initial|opening|beginning|starting|previous|brought|apertura");
@@ -86,6 +88,22 @@ pub fn of(text: &str) -> Option<(Label, bool)> {
         _ => Label::Total { is_whole: is_whole && !says(KINDS_OF_ROW) },
     };
     says(TOTAL).then_some((label, is_pure))
+}
+
+/// `TOTAL` is also a chain of filling stations, `New Balance` a shop, and `Saldo` the rest of a bill.
+pub fn may_be_a_movement(label: &str) -> bool {
+    Words("total|suma|sum|saldo|s a l d o|balance|new balance").has(&words::fold(label))
+}
+
+/// Of a row that may not be a movement.
+pub fn doubt(description: &str, why: &str) -> Refusal {
+    let key: String = words::fold(description).chars().take(MAX_LABEL_BYTES).collect();
+    let message = format!(
+        "{} {why}; in the feed's config, set `rows: {{ \"{key}\": skip }}` if it is no movement, or \
+         `rows: {{ \"{key}\": movement }}` if it is one",
+        quote(description)
+    );
+    Refusal::new("AMBIGUOUS_ROW", message)
 }
 
 /// The folded text of a row that has only one.

@@ -12,10 +12,10 @@ use super::{
     instalments,
     labels::{self, Label},
     notation::Notation,
-    signs::Signs,
+    signs::{Money, Signs},
 };
 use crate::statements::{
-    Options, Refusal, Role, account, amounts, dates,
+    Options, Refusal, Role, RowKind, account, amounts, dates,
     grid::{Cell, Grid, GridRow},
     proof::Stated,
     refusal::quote,
@@ -61,6 +61,10 @@ struct Reader<'a> {
     last_date: Option<(&'a str, NaiveDate)>,
     /// The last date stands alone over its day's rows.
     is_under_day: bool,
+    /// Fees are written with a minus, and those without it are refunds.
+    has_negative_fees: bool,
+    /// Only rows of their own state the balance.
+    has_balances_apart: bool,
     net: Decimal,
     /// How many balances the file states outside a balance column.
     labelled_balances: usize,
@@ -80,6 +84,11 @@ pub fn read(plan: &Plan<'_>, notation: Notation) -> Result<Rows, Refusal> {
         carries_dates: plan.options.settings.dates_carry_down.unwrap_or_else(|| writes_each_date_once(plan)),
         last_date: None,
         is_under_day: false,
+        has_negative_fees: has_negative_fees(plan),
+        has_balances_apart: plan.columns.has(Role::Balance)
+            && plan.body.movements(plan.grid).all(|row| {
+                plan.columns.cell(row, Role::Balance).is_blank() || plan.columns.money(row).all(amounts::is_nothing)
+            }),
         net: Decimal::ZERO,
         labelled_balances: figures::count_balances(plan),
     };
@@ -120,6 +129,12 @@ fn width(plan: &Plan<'_>) -> usize {
     if plan.grid.delimiter.is_none() || plan.names.is_empty() || has_unnamed_column { usize::MAX } else { width }
 }
 
+fn has_negative_fees(plan: &Plan<'_>) -> bool {
+    let rows = plan.body.movements(plan.grid).take_while(|_| plan.columns.has(Role::Fee));
+    let fees = rows.filter_map(|row| amounts::glance(plan.columns.cell(row, Role::Fee)));
+    fees.map(|fee| fee.value.cmp(&Decimal::ZERO) as i64).sum::<i64>() < 0
+}
+
 /// Whether blank dates are the bank's habit. A lone blank, or a few among repeated dates, is a mistake.
 fn writes_each_date_once(plan: &Plan<'_>) -> bool {
     let undated = plan.body.items.iter().filter(|item| item.part == Part::Undated);
@@ -134,8 +149,12 @@ impl<'a> Reader<'a> {
     fn entry(&mut self, item: Item, continuations: &[Item]) -> Result<Option<Entry>, Refusal> {
         let row = self.plan.grid.row(item.row as usize);
         let columns = self.plan.columns;
+        let kind = || self.plan.options.settings.kind_of_row(columns.description(row).text);
         match item.part {
             Part::Continuation => Ok(None),
+            _ if !self.plan.options.settings.rows.is_empty() && kind() == Some(RowKind::Skip) => {
+                Ok(Some(self.skipped(item, labels::SKIPPED_AS_ASKED)))
+            }
             Part::Day => {
                 self.is_under_day = self.date(columns.date(row).text).is_ok();
                 Ok(None)
@@ -199,12 +218,14 @@ impl<'a> Reader<'a> {
         self.check_currency(row)?;
 
         let description = columns.description(row);
-        if columns.money(row).next().is_none() {
-            return self.without_amount(item, entry, row);
-        }
-        let Some(money) = self.plan.signs.read(row, columns, self.notation)? else {
-            return Ok(self.skipped(item, "marked as not a movement"));
+        let fee = self.fee(row)?;
+        let money = match columns.money(row).next() {
+            None if fee.is_zero() => return self.without_amount(item, entry, row),
+            None => Some(Money::default()),
+            Some(_) => self.plan.signs.read(row, columns, self.notation)?,
         };
+        let Some(mut money) = money else { return Ok(self.skipped(item, "marked as not a movement")) };
+        money.amount -= fee;
         let balance = self.balance(row)?;
         if money.amount.is_zero() {
             // With one side unknown, a zero may stand beside an amount in a column that was not recognized.
@@ -237,7 +258,7 @@ impl<'a> Reader<'a> {
         Ok(Entry {
             fate: if is_pending { Fate::Pending } else { Fate::Posted },
             amount,
-            balance: balance.filter(|_| !is_pending),
+            balance,
             description,
             counterparty: texts.of(columns.cell(row, Role::Counterparty)),
             reference: texts.of_identifier(columns.cell(row, Role::Reference)),
@@ -247,21 +268,28 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn check_currency(&self, row: GridRow<'_>) -> Result<(), Refusal> {
-        let (named, own) = (self.plan.columns.cell(row, Role::Currency).text, self.plan.options.currency);
-        let found =
-            (self.checks_currency && !named.is_empty() && named != own.code()).then(|| account::currency_in(named));
-        found
-            .flatten()
-            .filter(|found| *found != own)
-            .map_or(Ok(()), |found| Err(account::other_currency(found.code(), own)))
+    fn fee(&self, row: GridRow<'_>) -> Result<Decimal, Refusal> {
+        let cell = self.plan.columns.cell(row, Role::Fee);
+        let fee = if cell.is_blank() { Decimal::ZERO } else { self.notation.read(cell)?.value };
+        Ok(if self.has_negative_fees { -fee } else { fee })
     }
 
-    /// A row with no amount is a remark only if it has no text or leaves the balance as it was.
+    fn check_currency(&self, row: GridRow<'_>) -> Result<(), Refusal> {
+        let (named, own) = (self.plan.columns.cell(row, Role::Currency).text, self.plan.options.currency);
+        let is_in_question = self.checks_currency && !named.is_empty() && named != own.code();
+        let Some(found) = is_in_question.then(|| account::other_in_cell(named, own)).flatten() else { return Ok(()) };
+        let mut refusal = account::other_currency(&found, own);
+        refusal.message +=
+            " (if that is only the currency of the purchase, set `columns.currency: 0` in the feed's config)";
+        Err(refusal)
+    }
+
+    /// A row with no amount is a remark only if it has no text, leaves the balance as it was, or is how the file states it.
     fn without_amount(&mut self, item: Item, entry: Entry, row: GridRow<'_>) -> Result<Entry, Refusal> {
-        let balance = self.balance(row)?;
+        let (balance, description) = (self.balance(row)?, self.plan.columns.description(row).text);
         let is_unchanged = balance == self.rows.entries.last().and_then(|above| above.balance);
-        if balance.is_none() || !is_unchanged && !self.plan.columns.description(row).text.is_empty() {
+        let is_named = labels::of(description).is_some_and(|(label, _)| label.is_balance());
+        if balance.is_none() || !(is_unchanged || description.is_empty() || is_named || self.has_balances_apart) {
             return Err(Refusal::new("UNREADABLE_AMOUNT", "the row has no amount"));
         }
         Ok(Entry { date: entry.date, post_date: entry.post_date, balance, ..self.skipped(item, "balance row") })

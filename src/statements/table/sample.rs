@@ -10,6 +10,8 @@ pub struct Sample {
     pub header: Vec<String>,
     pub rows: Vec<Vec<String>>,
     pub width: usize,
+    /// Of the first rows, without the blank cells at their ends.
+    least_width: usize,
 }
 
 impl Sample {
@@ -28,7 +30,17 @@ impl Sample {
             .map(|index| grid.row(index).raw().map(|cell| words::clean(cell).into()).collect())
             .collect();
         let header = header.map(|(_, names)| names).unwrap_or_default();
-        Some(Self { width: rows.iter().chain([&header]).map(Vec::len).max()?, header, rows })
+        let least_width = rows.iter().chain([&header]).map(Vec::len).max()?;
+        let later_width = grid.rows().skip(middle).map(|row| row.width()).max()?;
+        let width = if header.is_empty() { least_width.max(later_width).max(grid.written_width) } else { least_width };
+        Some(Self { width, least_width, header, rows })
+    }
+
+    /// The shapes that a mapping of its layout may have, the likeliest first. With no header, the last columns may
+    /// have been empty in the file that the mapping was made from.
+    pub fn shapes(&self) -> impl Iterator<Item = String> {
+        let narrower = (self.least_width..self.width).rev().filter(|_| self.header.is_empty());
+        std::iter::once(self.shape()).chain(narrower.map(|width| format!("{width} columns")))
     }
 
     /// The same for every file of one layout.

@@ -4,6 +4,7 @@ use super::{
     body::{self, Body},
     header::{self, Table},
     notes::{self, Notes},
+    vocabulary,
 };
 use crate::statements::{
     Options, Refusal, Role, account,
@@ -25,6 +26,17 @@ fn no_table() -> Refusal {
 pub fn take_table(grids: &mut [Grid], options: &Options<'_>) -> Result<(Grid, Table), Refusal> {
     if grids.iter().all(|grid| grid.len() == 0) {
         return Err(Refusal::new("EMPTY_FILE", "the file has no rows; download it again"));
+    }
+    let is_register = |grid: &Grid| {
+        grid.rows()
+            .take(header::MAX_PREAMBLE_ROWS)
+            .filter_map(header::names_in)
+            .any(|names| vocabulary::is_a_tax_register(&names))
+    };
+    if grids.iter().any(is_register) {
+        let message = "this is an SII register of tax documents, not a bank statement: it lists what is owed, not what was \
+                       paid; import the statement of the account that pays or collects them";
+        return Err(Refusal::new("SII_REGISTER", message));
     }
     let wanted = options.settings.sheet.as_deref();
     let is_wanted =
@@ -74,9 +86,13 @@ pub fn own_rows(
     other_sheets: &[Grid],
     options: &Options<'_>,
 ) -> Result<(Table, Body, Option<String>), Refusal> {
-    let body = body::sort(grid, &table, options.kind);
+    let body = body::sort(grid, &table, options);
     let spans = account_spans(grid, &table, &body, other_sheets);
-    let chosen = account::choose(spans.iter().map(|span| span.number), options)?;
+    let chosen = match table.columns.get(Role::Account).filter(|_| spans.first().is_some_and(|span| span.is_by_column))
+    {
+        Some(column) => choose_in_column(&spans, column, options)?,
+        None => account::choose(spans.iter().map(|span| span.number), options)?,
+    };
     let number = chosen.map(|number| words::clean(number).into_owned());
     if spans.iter().all(|span| Some(span.number) == chosen) {
         return Ok((table, body, number));
@@ -88,11 +104,23 @@ pub fn own_rows(
     table.header.clone().for_each(|index| keep[index] = true);
     grid.retain_rows(|index| keep[index]);
     let table = header::find(grid, options).ok_or_else(no_table)??;
-    let body = body::sort(grid, &table, options.kind);
+    let body = body::sort(grid, &table, options);
     Ok((table, body, number))
 }
 
+/// The column may yet be the other parties', so no row is left out on the strength of a number that was only learned.
+fn choose_in_column<'a>(spans: &[Span<'a>], column: usize, options: &Options<'_>) -> Result<Option<&'a str>, Refusal> {
+    let is_one = spans.iter().all(|span| span.number == spans[0].number);
+    let options = Options { known_account_number: options.known_account_number.filter(|_| is_one), ..*options };
+    account::choose(spans.iter().map(|span| span.number), &options).map_err(|mut refusal| {
+        refusal.message +=
+            &format!("; but if column {} holds the other parties' accounts, set `columns.account: 0`", column + 1);
+        refusal
+    })
+}
+
 struct Span<'a> {
+    is_by_column: bool,
     number: &'a str,
     rows: std::ops::Range<usize>,
 }
@@ -107,7 +135,8 @@ fn account_spans<'a>(grid: &'a Grid, table: &Table, body: &Body, other_sheets: &
         && movements().next().is_some()
         && movements().all(|row| number_in(row).is_some())
     {
-        let span = |row: u32| Some(Span { number: number_in(row)?, rows: row as usize..row as usize + 1 });
+        let span =
+            |row: u32| Some(Span { is_by_column: true, number: number_in(row)?, rows: row as usize..row as usize + 1 });
         return movements().filter_map(span).collect();
     }
     let mut notes = Notes::default();
@@ -119,10 +148,10 @@ fn account_spans<'a>(grid: &'a Grid, table: &Table, body: &Body, other_sheets: &
         // A second number with no movement since the first is another name for the same account.
         let follows_movements = std::iter::from_fn(|| below.next_if(|index| (*index as usize) < row)).count() > 0;
         match spans.last_mut() {
-            None => spans.push(Span { number, rows: 0..grid.len() }),
+            None => spans.push(Span { is_by_column: false, number, rows: 0..grid.len() }),
             Some(last) if follows_movements && row < last_movement => {
                 last.rows.end = row;
-                spans.push(Span { number, rows: row..grid.len() });
+                spans.push(Span { is_by_column: false, number, rows: row..grid.len() });
             }
             Some(_) => {}
         }
@@ -130,7 +159,11 @@ fn account_spans<'a>(grid: &'a Grid, table: &Table, body: &Body, other_sheets: &
     if spans.is_empty() {
         let mut notes = Notes::default();
         other_sheets.iter().for_each(|other| notes.gather(other, 0..other.len().min(header::MAX_PREAMBLE_ROWS)));
-        spans.extend(notes.accounts.first().map(|(number, _)| Span { number, rows: 0..grid.len() }));
+        spans.extend(notes.accounts.first().map(|(number, _)| Span {
+            is_by_column: false,
+            number,
+            rows: 0..grid.len(),
+        }));
     }
     spans
 }

@@ -17,15 +17,19 @@ use crate::statements::{
     words::{self, Words},
 };
 
-const OUT_FLAGS: Words = Words("d|dr|db|dbit|deb|af|expense|despesa|-");
-const IN_FLAGS: Words = Words("a|h|cr|crdt|cred|bij|in|income|receita|+");
+const OUT_FLAGS: Words = Words("d|dr|db|dbit|deb|expense|despesa|-");
+const IN_FLAGS: Words = Words("a|h|cr|crdt|cred|in|income|receita|+");
 const MAX_FLAG_VALUES: usize = 8;
 const PURCHASE: Words = Words("compra|compras|giro|retiro|saque|pac|purchase|card purchase|withdrawal|cash withdrawal");
 const CARD_PAYMENT: Words = Words(
     "pago tarjeta|pago de tarjeta|pago pesos|pago dolar|monto cancelado|su pago|pago recibido|gracias por su pago|\
-     pagamento recebido|pagamento de fatura|pagamento efetuado|payment received|payment thank you|payment from",
+     pagamento recebido|pagamento de fatura|pagamento efetuado|payment received|payment thank you|payment from|\
+     autopay|auto pay|automatic payment|online payment|mobile payment",
 );
-const MAYBE_MONEY_IN: Words = Words("pago|payment|pagamento|abono|devolucion|estorno|refund|reversa|reverso|anulacion");
+const MAYBE_MONEY_IN: Words = Words(
+    "pago|payment|pagamento|abono|devolucion|estorno|refund|return|credit|cashback|reembolso|reversa|reverso|anulacion",
+);
+const REFUND: Words = Words("refund|devolucion|estorno|reembolso");
 
 pub enum Signs {
     /// Each amount is on a side: in the debit or credit column, or beside a flag.
@@ -60,11 +64,22 @@ pub fn is_purchase(description: &str) -> bool {
 
 /// A cell that says "debit", as a type of movement may.
 pub fn says_money_out(text: &str) -> bool {
-    text.len() < 16 && DEBIT.has(&words::fold(text))
+    text.len() < 32 && DEBIT.has(&flag_key(text))
+}
+
+pub fn may_be_money_in(text: &str) -> bool {
+    MAYBE_MONEY_IN.occur_in(&words::fold(text))
 }
 
 fn flag_key(text: &str) -> String {
-    if matches!(text, "+" | "-") { text.into() } else { words::fold(text) }
+    if text.len() <= 2 && !text.contains(char::is_alphabetic) {
+        return text.into();
+    }
+    let folded = words::fold(text);
+    ["nota de ", "nota "]
+        .iter()
+        .find_map(|lead| folded.strip_prefix(lead))
+        .map_or_else(|| folded.clone(), str::to_owned)
 }
 
 /// The amount column, or this period's instalment where the row has one.
@@ -154,6 +169,9 @@ impl Signs {
                 Ok(Some(Money { amount, ..Money::default() }))
             }
             Self::Sided { flags, negative_debits, negative_credits } => {
+                if columns.has_two_of_a_side(row) {
+                    return Err(ambiguous("the row has two debits or two credits"));
+                }
                 let flag = columns.cell(row, Role::Direction).text;
                 let Some([debit, credit]) = sides(row, columns, flags.as_ref()) else {
                     let is_skipped = flags.as_ref().is_some_and(|flags| flags.contains_key(&flag_key(flag)));
@@ -202,12 +220,12 @@ fn find_flags<'a>(
     options: &Options<'_>,
 ) -> Option<(usize, BTreeMap<String, Direction>)> {
     let settings = options.settings;
+    let is_declared = |text: &str| settings.directions.keys().any(|value| flag_key(value) == flag_key(text));
     let meanings = |column: usize, is_named: bool| {
         let mut values = Vec::new();
         for text in rows.clone().map(|row| row.cell(column).text) {
             if !values.contains(&text) && values.len() < MAX_FLAG_VALUES {
-                let is_flag =
-                    settings.directions.contains_key(text) || meaning(&flag_key(text), Some(Direction::Out)).is_some();
+                let is_flag = is_declared(text) || meaning(&flag_key(text), Some(Direction::Out)).is_some();
                 if !is_named && !text.is_empty() && !is_flag {
                     return None;
                 }
@@ -222,14 +240,22 @@ fn find_flags<'a>(
     }
     // Beside signed amounts, `Débito` and `Crédito` are more likely kinds of card.
     let is_signed = rows.clone().any(|row| is_negative(amount_cell(row, columns)) == Some(true));
-    if is_signed || settings.sign.is_some() || settings.columns.contains_key(&Role::Direction) {
+    let is_ruled_out = settings.sign.is_some() || settings.columns.contains_key(&Role::Direction);
+    if is_signed || is_ruled_out && settings.directions.is_empty() {
         return None;
     }
     let width = rows.clone().map(GridRow::width).max()?.min(64);
-    (0..width).filter(|column| !columns.is_taken(*column)).find_map(|column| {
+    let is_listed = |column: usize| {
+        !settings.directions.is_empty() && rows.clone().take(100).any(|row| is_declared(row.cell(column).text))
+    };
+    let is_free = |column: &usize| {
+        !columns.is_taken(*column) || columns.get(Role::Description) == Some(*column) && is_listed(*column)
+    };
+    (0..width).filter(is_free).find_map(|column| {
         let flags = meanings(column, false)?;
         let has = |direction| flags.values().any(|found| *found == direction);
-        let is_telling = has(Direction::Out) && (has(Direction::In) || !flags.contains_key(""));
+        let is_telling = is_listed(column)
+            || settings.directions.is_empty() && has(Direction::Out) && (has(Direction::In) || !flags.contains_key(""));
         // A column of nothing but `C` is a flag that cannot be read, unless the balances make it needless.
         let is_lone_c = || !columns.has(Role::Balance) && rows.clone().all(|row| row.cell(column).text == "C");
         (is_telling || options.kind == AccountKind::Account && is_lone_c()).then_some((column, flags))
@@ -264,13 +290,14 @@ fn interpret(values: &[&str], heading: &str, options: &Options<'_>) -> BTreeMap<
     flags
 }
 
-/// Most of a card's rows are purchases, and its payments have the other sign.
+/// A card's payments and refunds have one sign, and its purchases the other. Without their words, only a clear majority tells.
 fn purchases_are_positive<'a>(
     rows: impl Iterator<Item = GridRow<'a>>,
     columns: &Columns,
     options: &Options<'_>,
 ) -> Result<bool, Refusal> {
     const SAMPLE_ROWS: usize = 5000;
+    const CLEAR_LEAD: usize = 2;
     let declared: Vec<_> = options.settings.money_in.iter().map(|phrase| words::fold(phrase)).collect();
     let is_typed_as_payment = |row: GridRow<'_>| {
         let mut unclaimed = row.filled().filter(|(column, cell)| !columns.is_taken(*column) && cell.text.len() < 10);
@@ -278,6 +305,7 @@ fn purchases_are_positive<'a>(
     };
     // By sign, positive first.
     let (mut others, mut doubtful, mut payments) = ([0_usize; 2], [0_usize; 2], [None; 2]);
+    let mut named_purchases = [false; 2];
     for row in rows.take(SAMPLE_ROWS) {
         let Some(sign) = is_negative(amount_cell(row, columns)).map(usize::from) else { continue };
         let description = words::fold(columns.description(row).text);
@@ -286,8 +314,11 @@ fn purchases_are_positive<'a>(
             _ if CARD_PAYMENT.occur_in(&description) || is_typed_as_payment(row) => {
                 payments[sign] = payments[sign].or(Some(row))
             }
-            _ if MAYBE_MONEY_IN.begin(&description) => doubtful[sign] += 1,
-            _ => others[sign] += 1,
+            _ if MAYBE_MONEY_IN.begin(&description) || REFUND.occur_in(&description) => doubtful[sign] += 1,
+            _ => {
+                others[sign] += 1;
+                named_purchases[sign] |= PURCHASE.begin(&description);
+            }
         }
     }
     let has = |sign: usize| others[sign] + doubtful[sign] > 0 || payments[sign].is_some();
@@ -304,7 +335,11 @@ fn purchases_are_positive<'a>(
         );
         return Err(ambiguous(&message).at(row.line));
     }
-    if weight(0) == weight(1) && (has(0) || has(1)) {
+    let (purchases, rest) = if weight(0) >= weight(1) { (0, 1) } else { (1, 0) };
+    let is_told =
+        doubtful[rest] > 0 || payments[rest].is_some() || named_purchases[purchases] && !named_purchases[rest];
+    let is_clear = is_told || others[purchases] >= 2 * others[rest] + CLEAR_LEAD;
+    if (weight(0) == weight(1) || has(0) && has(1) && !is_clear) && (has(0) || has(1)) {
         return Err(ambiguous(
             "nothing shows whether this card's purchases are positive or negative; set `sign: money_out_positive` or \
              `sign: money_out_negative` in the feed's config",

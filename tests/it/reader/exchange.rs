@@ -32,7 +32,7 @@ fn every_format_refuses_the_same_faults() {
         let code = |feed: Feed, file: &str| feed.read(file).unwrap_err().code;
         assert_eq!(code(account("USD"), &text), "OTHER_CURRENCY", "{name}");
         assert_eq!(code(Feed { known_account_number: Some("555555"), ..account("EUR") }, &text), "OTHER_ACCOUNT");
-        assert_eq!(code(account("EUR"), &text[..text.rfind("Invoice").unwrap()]), "TRUNCATED_FILE", "{name}");
+        assert_eq!(code(account("EUR"), &text[..text.rfind("voice").unwrap()]), "TRUNCATED_FILE", "{name}");
         let impossible = text.replace("0316", "0332").replace("03-16", "03-32");
         assert_eq!(code(account("EUR"), &impossible), "IMPOSSIBLE_DATE", "{name}");
         assert!(Feed { partial: true, ..account("EUR") }.outcome(&impossible).contains("| unreadable@"), "{name}");
@@ -67,4 +67,99 @@ fn each_format_has_its_own_ways() {
         (eur, &unsigned, "AMBIGUOUS_SIGN"),
         (eur.with("sign: money_out_positive"), &unsigned, &MOVEMENTS.replace("250", "-250")),
     ]);
+}
+
+/// Each row is a type, an amount, an id and a name, on the next day of March.
+fn ofx(statement: &str, rows: &[[&str; 4]]) -> String {
+    let row = |(day, [kind, amount, id, name]): (u8, &[&str; 4])| {
+        format!("<STMTTRN><TRNTYPE>{kind}<DTPOSTED>2026030{day}<TRNAMT>{amount}<FITID>{id}<NAME>{name}</STMTTRN>\n")
+    };
+    format!("<OFX><{statement}><CURDEF>CLP\n{}</{statement}></OFX>", (1..).zip(rows).map(row).collect::<String>())
+}
+
+#[test]
+fn an_ofx_row_may_be_a_balance_a_trade_or_an_amount_with_no_sign() {
+    let clp = account("CLP");
+    let bread = ["POS", "-7", "1", "Pan"];
+    let with_balances =
+        ofx("STMTRS", &[["CREDIT", "50", "", "Saldo anterior"], bread, ["CREDIT", "x", "9", "S A L D O"]]);
+    let closing = |amount| {
+        with_balances.replace("</STMTRS>", &format!("<LEDGERBAL><BALAMT>{amount}<DTASOF>20260303</LEDGERBAL></STMTRS>"))
+    };
+    let unsigned =
+        ofx("STMTRS", &[["ATM", "60", "1", "Giro"], ["DEP", "90", "2", "Venta"], ["FEE", "4", "3", "Cobro"]]);
+    let broker = ofx("INVSTMTRS", &[bread]);
+    let traded =
+        broker.replace("</INVSTMTRS>", "<BUYSTOCK><INVTRAN><FITID>2</INVTRAN><TOTAL>-5</BUYSTOCK></INVSTMTRS>");
+    expect(&[
+        (clp, &closing(43), "03-02 -7 Pan"),
+        (clp, &closing(40), "BALANCE_MISMATCH@5"),
+        (clp, &ofx("STMTRS", &[["POS", "-7", "1", "New Balance"]]), "AMBIGUOUS_ROW@2"),
+        (
+            clp.with("rows: { new balance: movement }"),
+            &ofx("STMTRS", &[["POS", "-7", "1", "New Balance"]]),
+            "03-01 -7 New Balance",
+        ),
+        (clp, &unsigned, "AMBIGUOUS_SIGN"),
+        (clp.with("sign: money_out_positive"), &unsigned, "03-01 -60 Giro | 03-02 90 Venta | 03-03 -4 Cobro"),
+        (clp, &ofx("STMTRS", &[bread, ["POS", "7", "2", "Pan"]]), "03-01 -7 Pan | 03-02 7 Pan"),
+        (clp, &broker, "03-01 -7 Pan"),
+        (clp, &traded, "UNSUPPORTED_ROW@3"),
+    ]);
+}
+
+fn first_movement(file: &str) -> (String, Option<String>) {
+    let statement = account("EUR").read(file).unwrap();
+    let Reading::Movement(movement) = statement.row(0).reading else { panic!("{file}") };
+    (movement.description.into(), movement.counterparty.map(str::to_owned))
+}
+
+fn camt(statements: &[String]) -> String {
+    format!("<Document><BkToCstmrStmt><Stmt>{}</Stmt></BkToCstmrStmt></Document>", statements.join("</Stmt><Stmt>"))
+}
+
+fn entry(amount: u8, side: &str, more: &str) -> String {
+    format!("<Ntry><Amt>{amount}</Amt><CdtDbtInd>{side}</CdtDbtInd><BookgDt><Dt>2026-03-02</Dt></BookgDt>{more}</Ntry>")
+}
+
+#[test]
+fn a_camt_batch_a_return_and_a_day_of_pages_are_read_for_what_they_are() {
+    let payment = |debtor: &str, creditor: &str| {
+        format!(
+            "<TxDtls><RltdPties><Dbtr><Nm>{debtor}</Nm></Dbtr><Cdtr><Nm>{creditor}</Nm></Cdtr></RltdPties><RmtInf><Ustrd>Bill</Ustrd></RmtInf></TxDtls>"
+        )
+    };
+    let batch =
+        entry(9, "DBIT", &format!("<NtryDtls>{}{}</NtryDtls>", payment("We", "Baker"), payment("We", "Grocer")));
+    assert_eq!(first_movement(&camt(&[batch])), ("Batch of 2 payments".into(), None));
+    for parties in [payment("We", "Baker"), payment("Baker", "We")] {
+        let returned = entry(9, "CRDT", &format!("<RvslInd>true</RvslInd><NtryDtls>{parties}</NtryDtls>"));
+        let file = camt(&[format!("<Acct><Ownr><Nm>We</Nm></Ownr></Acct>{returned}")]);
+        assert_eq!(first_movement(&file), ("Bill".into(), Some("Baker".into())));
+    }
+    let page = |codes: [&str; 2], from: u8| {
+        let balance = |(code, amount)| {
+            format!(
+                "<Bal><Tp><CdOrPrtry><Cd>{code}</Cd></CdOrPrtry></Tp><Amt>{amount}</Amt><CdtDbtInd>CRDT</CdtDbtInd><Dt><Dt>2026-03-02</Dt></Dt></Bal>"
+            )
+        };
+        codes.into_iter().zip([from, from - 1]).map(balance).collect::<String>() + &entry(1, "DBIT", "")
+    };
+    let pages = [page(["OPBD", "ITBD"], 9), page(["ITBD", "ITBD"], 8), page(["ITBD", "CLBD"], 7)];
+    assert_eq!(balances(&account("EUR").read(camt(&pages)).unwrap()), ["03-02 9.00", "03-02 6.00"]);
+    assert_eq!(account("EUR").outcome(camt(&[pages[0].clone(), pages[2].clone()])), "BALANCE_MISMATCH@1");
+}
+
+#[test]
+fn mt940_texts_are_joined_as_their_banks_cut_them_and_mt942_is_refused_by_name() {
+    let file = |text: &str| {
+        format!(":20:A\n:25:1\n:60F:C260301EUR9,\n:61:260302D1,NMSCNONREF\n:86:{text}\n:62F:C260302EUR8,\n")
+    };
+    assert_eq!(
+        first_movement(&file("105?00MIETE?20Wohnung Mä?21rz ?222026?32Haus AG")),
+        ("MIETE Wohnung März 2026".into(), Some("Haus AG".into()))
+    );
+    assert_eq!(first_movement(&file("/CNTP/NL00/BIC/Molen BV/Gouda/")).1.as_deref(), Some("Molen BV"));
+    let refusal = account("EUR").read(":20:A\n:25:1\n:34F:EUR0,\n:61:260302D1,NMSCNONREF\n").unwrap_err();
+    assert!(refusal.code == "UNSUPPORTED_FORMAT" && refusal.message.contains("MT942"), "{refusal}");
 }

@@ -29,6 +29,11 @@ fn each_profile_recognizes_and_reads_its_example() {
             card("CLP"),
             "02-26 -15000 FERRETERIA EJEMPLO [2/6] | 04-02 80000 PAGO TARJETA, GRACIAS | 04-20 -4500 KIOSCO EJEMPLO [pending]",
         ),
+        ("kbc-account", account("EUR"), "03-02 -4.50 VOORBEELD BROOD | 03-16 250.00 VOORBEELD FACTUUR 7"),
+        ("kbc-card", card("EUR"), "03-02 -4.50 Bakkerij Voorbeeld | 03-16 90.00 Betaling"),
+        ("ing-netherlands", account("EUR"), "03-02 -4.50 Bakkerij Voorbeeld | 03-16 250.00 Klant Voorbeeld"),
+        ("raiffeisen-czechia", account("CZK"), "03-02 -45.00 Příklad chléb | 03-16 2500.00 Příklad faktura"),
+        ("erste-hungary", account("HUF"), "03-02 -450.00 Kenyér | 03-16 25000.00 Számla 7"),
     ];
     for profile in PROFILES.iter() {
         let stem = format!("{}.example", profile.name);
@@ -65,4 +70,9 @@ fn no_sheet_of_movements_is_passed_over_unasked() {
     assert_eq!(account("CLP").outcome(&file), "SEVERAL_SHEETS");
     assert_eq!(account("CLP").with("sheet: hoja2").outcome(&file), "04-02 -1");
     assert_eq!(account("CLP").with("sheet: Hoja3").outcome(&file), "NO_TABLE");
+}
+
+#[test]
+fn bare_serial_dates_count_from_the_workbooks_own_epoch() {
+    assert_eq!(account("CLP").outcome(fixture("from-1904.xlsx")), "12-17 -100 uno | 12-18 -200 dos | 12-19 300 tres");
 }

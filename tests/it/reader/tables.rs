@@ -32,7 +32,7 @@ fn columns_are_found_by_name_by_content_or_by_declaration() {
         ),
         (clp.with("columns: { amount: Neto }"), "Fecha;Glosa;Monto\n02/03/2026;Kiosco;-4500\n", "UNKNOWN_COLUMNS@1"),
         (clp, "Fecha;Glosa;Monto;Importe\n02/03/2026;Kiosco;-4500;-4000\n", "UNKNOWN_COLUMNS@1"),
-        (clp, "Fecha;Glosa;Cargo;Otro\n02/03/2026;Kiosco;4500;0\n16/03/2026;Venta;0;9000\n", "UNREADABLE_AMOUNT@3"),
+        (clp, "Fecha;Glosa;Cargo;Otro\n02/03/2026;Kiosco;4500;0\n16/03/2026;Venta;0;9000\n", "UNKNOWN_COLUMNS@1"),
         (clp, "Fecha;Glosa;Monto\n", ""),
     ]);
 }

@@ -27,6 +27,13 @@ pub struct Bank {
     pub token: String,
     /// Begins every id, as a new link may change them all.
     pub id_prefix: &'static str,
+    /// Begins the ids of movements alone.
+    pub movement_prefix: &'static str,
+    /// What each account held before its movements.
+    pub opening: i64,
+    /// Members that replace the usual ones: of the link, and of the first accounts.
+    pub link: Value,
+    pub account_members: Vec<Value>,
     pub status: &'static str,
     pub hours_since_refresh: i64,
     /// Each account's currency and movements.
@@ -61,6 +68,10 @@ impl Fintoc {
         let bank = Arc::new(Mutex::new(Bank {
             token: TOKEN.into(),
             id_prefix: "",
+            movement_prefix: "",
+            opening: 0,
+            link: json!({}),
+            account_members: Vec::new(),
             status: "active",
             hours_since_refresh: 1,
             accounts,
@@ -100,6 +111,11 @@ impl Fintoc {
     }
 }
 
+fn with_members(members: Option<&Value>, mut object: Value) -> Value {
+    object.as_object_mut().unwrap().extend(members.and_then(Value::as_object).cloned().unwrap_or_default());
+    object
+}
+
 fn error(status: u16, code: &str, request: &Received) -> Response {
     let error = json!({ "type": "api_error", "code": code, "message": format!("at {}", request.uri) });
     (StatusCode::from_u16(status).unwrap(), Json(json!({ "error": error }))).into_response()
@@ -124,10 +140,13 @@ impl Bank {
         let accounts: Vec<Value> = (0..self.accounts.len()).map(|index| self.account(index)).collect();
         let index = accounts.iter().position(|account| path.get(1).is_some_and(|id| account["id"] == *id));
         let found = match (&path[..], index) {
-            (["links", _], _) => Some(json!({
-                "id": format!("{}link_1", self.id_prefix), "object": "link", "status": self.status, "link_token": null,
-                "institution": { "id": "cl_banco_estado", "name": "Banco Estado", "country": "cl" }, "accounts": accounts,
-            })),
+            (["links", _], _) => Some(with_members(
+                Some(&self.link),
+                json!({
+                    "id": format!("{}link_1", self.id_prefix), "object": "link", "status": self.status, "link_token": null,
+                    "institution": { "id": "cl_banco_estado", "name": "Banco Estado", "country": "cl" }, "accounts": accounts,
+                }),
+            )),
             (["accounts"], _) => return self.page(request, &query, accounts),
             (["accounts", _, "movements", id], Some(index)) => {
                 self.movements(index, |_| true).into_iter().find(|row| row["id"] == *id)
@@ -152,18 +171,23 @@ impl Bank {
     }
 
     fn account(&self, index: usize) -> Value {
-        json!({
-            "id": format!("{}acc_{index}", self.id_prefix), "object": "account", "name": "Cuenta", "number": format!("10{index}"),
-            "type": "checking_account", "currency": self.accounts[index].0, "balance": { "current": 1000 },
-            "refreshed_at": Utc::now() - TimeDelta::hours(self.hours_since_refresh),
-        })
+        let confirmed = self.accounts[index].1.iter().filter(|row| row["status"] == "confirmed");
+        let current = self.opening + confirmed.filter_map(|row| row["amount"].as_i64()).sum::<i64>();
+        with_members(
+            self.account_members.get(index),
+            json!({
+                "id": format!("{}acc_{index}", self.id_prefix), "object": "account", "name": "Cuenta", "number": format!("10{index}"),
+                "type": "checking_account", "currency": self.accounts[index].0, "balance": { "current": current },
+                "refreshed_at": Utc::now() - TimeDelta::hours(self.hours_since_refresh),
+            }),
+        )
     }
 
     fn movements(&self, index: usize, is_wanted: impl Fn(&Value) -> bool) -> Vec<Value> {
         let (currency, rows) = &self.accounts[index];
         let shown = |mut row: Value| {
             (row["id"], row["currency"]) =
-                (format!("{}{}", self.id_prefix, text(&row["id"])).into(), (*currency).into());
+                (format!("{}{}{}", self.id_prefix, self.movement_prefix, text(&row["id"])).into(), (*currency).into());
             row
         };
         rows.iter().filter(|row| is_wanted(row)).cloned().map(shown).collect()

@@ -7,13 +7,11 @@ use crate::statements::{
     AccountKind, Refusal, Role, dates,
     grid::GridRow,
     proof::{Figure, Kind},
-    refusal::quote,
     statement::Entry,
     table::{
         body::{Item, Part},
-        labels::Label,
+        labels::{self, Label},
     },
-    words::{self, Words},
 };
 
 pub fn count_balances(plan: &Plan<'_>) -> usize {
@@ -23,7 +21,7 @@ pub fn count_balances(plan: &Plan<'_>) -> usize {
 }
 
 impl<'a> Reader<'a> {
-    /// `TOTAL` is also a chain of filling stations, and `Saldo` the rest of a bill. Only the figures tell.
+    /// Of a label that a movement may have too, only the figures tell.
     pub(super) fn is_movement_despite(&self, label: Label, row: GridRow<'_>) -> Result<bool, Refusal> {
         let columns = self.plan.columns;
         let money = self.plan.signs.read(row, columns, self.notation).ok().flatten();
@@ -32,16 +30,14 @@ impl<'a> Reader<'a> {
             return Ok(false);
         };
         let description = columns.description(row).text;
-        let is_bare = Words("total|suma|sum|saldo|balance").has(&words::fold(description));
+        let is_bare = labels::may_be_a_movement(description);
         if !label.is_balance() {
             return Ok(is_bare && (amount != self.net.abs() || self.rows.entries.len() < 2));
         }
         match self.notation.read_figure(columns.cell(row, Role::Balance)) {
             Some(balance) => Ok(balance.abs() != amount),
             None if is_bare && self.labelled_balances == 1 && !columns.has(Role::Balance) => {
-                let message =
-                    format!("{} may be a balance or a movement, and no other figure tells", quote(description));
-                Err(Refusal::new("AMBIGUOUS_ROW", message))
+                Err(labels::doubt(description, "may be a balance or a movement, and no other figure tells"))
             }
             None => Ok(false),
         }
