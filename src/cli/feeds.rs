@@ -89,6 +89,21 @@ pub fn parse_setting(setting: &str) -> Result<(String, Value), String> {
     Ok((key.to_owned(), serde_yaml::from_str(value).unwrap_or_else(|_| value.into())))
 }
 
+/// `columns.fee=4` sets one member of `columns`.
+pub fn config_of(settings: Vec<(String, Value)>) -> Map<String, Value> {
+    let mut config = Map::new();
+    for (key, value) in settings {
+        let Some((outer, inner)) = key.split_once('.') else {
+            config.insert(key, value);
+            continue;
+        };
+        let mut members = config.get(outer).and_then(Value::as_object).cloned().unwrap_or_default();
+        members.insert(inner.into(), value);
+        config.insert(outer.into(), members.into());
+    }
+    config
+}
+
 pub async fn run(session: &Session, command: Command) -> Result<()> {
     match command {
         Command::List { all_orgs } => {
@@ -136,7 +151,7 @@ async fn add(
     session: &Session,
     Add { name, currency, kind, account, connector, set, credential, shared_credentials }: Add,
 ) -> Result<()> {
-    let config = Map::from_iter(set);
+    let config = config_of(set);
     let settings = json!({ "currency": currency, "kind": kind, "account": account, "connector": connector, "config": config,
         "credentials": (!credential.is_empty()).then(|| Map::from_iter(credential)), "shared_credentials": shared_credentials });
     let checked = decode(settings).and_then(|settings: FeedDeclaration| {

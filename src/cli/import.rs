@@ -51,7 +51,7 @@ pub async fn run(session: &Session, Args { files, feed, dry_run, map, options }:
     let (connectors, mut kept) = (&session.app.project.connectors, Vec::new());
     for file in files.iter().filter(|_| !map.is_empty()) {
         let source = Source::read(file)?;
-        let mapping = mappings::of_source(connectors, &feed, &source, map.iter().cloned().collect()).await?;
+        let mapping = mappings::of_source(connectors, &feed, &source, super::feeds::config_of(map.clone())).await?;
         if !dry_run {
             mappings::check(session.pool(), connectors, &feed, &source, &mapping, options).await?;
         }

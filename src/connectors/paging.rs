@@ -1,7 +1,7 @@
 //! How a polled API leads from page to page. A walk ends only where a reply shows that it is the last.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::transport::{at, follow};
 use crate::declarations::Fault;
@@ -103,9 +103,10 @@ impl Paging {
             (Some(false), _) => Ok(None),
             (_, Some(next)) => Ok(Some(next)),
             (Some(true), None) => Err(format!("the reply says that there is more, but {}", self.lack())),
-            (None, None) if is_stated_end || page.records == 0 || self.ends_when_missing => Ok(None),
             (None, None) => {
-                self.sign_of_more(page).map_or(Ok(None), |sign| Err(format!("{sign}, but {}", self.lack())))
+                let looks_last = is_stated_end || page.records == 0 || self.ends_when_missing;
+                let sign = self.says_more(page).or_else(|| self.sign_of_more(page).filter(|_| !looks_last));
+                sign.map_or(Ok(None), |sign| Err(format!("{sign}, but {}", self.lack())))
             }
         }
     }
@@ -117,6 +118,31 @@ impl Paging {
             (By::Nothing, None) => "no paging is declared".into(),
             _ => "it has no records".into(),
         }
+    }
+
+    /// What counts even in a reply that looks like the last: a flag, a total that is not reached, or an error.
+    fn says_more(&self, page: &Page<'_>) -> Option<String> {
+        let is_flag = |name: &str, value: &Value| {
+            matches!(name, "hasmore" | "more" | "hasnext" | "hasnextpage") && *value == true
+        };
+        // Only a walk of one page is known to have read no more than this.
+        let is_total = |name: &str, value: &Value| {
+            let is_a_count =
+                matches!(name, "total" | "count" | "totalcount" | "totalitems" | "totalresults" | "totalrecords");
+            is_a_count
+                && !self.ends_when_missing
+                && page.place.is_none()
+                && page.records > 0
+                && value.as_u64().is_some_and(|total| total > page.records as u64)
+        };
+        let is_error = |name: &str, value: &Value| {
+            let is_empty = is_nothing(value) || *value == 0 || *value == json!([]) || *value == json!({});
+            matches!(name, "error" | "errors") && page.records == 0 && !is_empty
+        };
+        let more = find(page.body, "", &|_, name, value| is_flag(name, value) || is_total(name, value));
+        let error = || find(page.body, "", &|_, name, value| is_error(name, value));
+        more.map(|path| format!("the reply's `{path}` shows that there is more"))
+            .or_else(|| error().map(|path| format!("the reply has an error at `{path}`")))
     }
 
     /// For a reply with no way on.
@@ -134,7 +160,16 @@ impl Paging {
         if self.from.as_ref().is_some_and(is_into_an_array) && !is_repeated {
             return Some("the page has records".into());
         }
-        let hint = page.link.as_ref().map(|_| "Link".into()).or_else(|| hint(page.body, "", page.bookmark));
+        let speaks_of_a_next = |path: &str, name: &str, value: &Value| {
+            // Later pages may only repeat the cursor that they were asked with.
+            let is_first = page.place.is_none() && self.by == By::Cursor;
+            let is_cursor = is_first && ["cursor", "token", "continuation"].iter().any(|word| name.contains(word));
+            let speaks = name.starts_with("next") || name.ends_with("more") || name.ends_with("nextpage") || is_cursor;
+            let has_value =
+                !is_nothing(value) && *value != 0 && !value.is_array() && (!value.is_object() || !is_cursor);
+            speaks && has_value && !name.contains("sync") && page.bookmark != Some(path)
+        };
+        let hint = page.link.as_ref().map(|_| "Link".into()).or_else(|| find(page.body, "", &speaks_of_a_next));
         hint.filter(|_| !is_repeated).map(|path| format!("the reply's `{path}` leads on"))
     }
 }
@@ -143,20 +178,21 @@ fn is_nothing(value: &Value) -> bool {
     value.is_null() || *value == "" || *value == false
 }
 
-/// The path of a member, outside the records, that speaks of a next page.
-fn hint(value: &Value, above: &str, bookmark: Option<&str>) -> Option<String> {
+/// The path of a member, outside the records, that fits by its path, its name in plain letters and its value.
+fn find(value: &Value, above: &str, fits: &dyn Fn(&str, &str, &Value) -> bool) -> Option<String> {
     value.as_object()?.iter().find_map(|(key, value)| {
-        let (path, name) = (format!("{above}{key}"), key.to_lowercase());
-        let speaks = (name.starts_with("next") || name.ends_with("more") || name.ends_with("next_page"))
-            && !name.contains("sync");
-        let is_a_hint = speaks && !is_nothing(value) && *value != 0 && !value.is_array() && bookmark != Some(&path);
-        if is_a_hint { Some(path) } else { hint(value, &format!("{path}."), bookmark) }
+        let path = format!("{above}{key}");
+        if fits(&path, &letters(key), value) { Some(path) } else { find(value, &format!("{path}."), fits) }
     })
+}
+
+fn letters(name: &str) -> String {
+    name.to_lowercase().chars().filter(char::is_ascii_alphabetic).collect()
 }
 
 /// Whether a parameter of a request is the size of its pages.
 pub fn names_a_size(parameter: &str) -> bool {
-    let name: String = parameter.to_lowercase().chars().filter(char::is_ascii_alphabetic).collect();
+    let name = letters(parameter);
     ["limit", "size", "perpage", "count", "maxresults", "top", "take"]
         .iter()
         .any(|word| name == *word || name == format!("page{word}"))
@@ -164,8 +200,6 @@ pub fn names_a_size(parameter: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -196,6 +230,12 @@ mod tests {
             ("{ by: link }", json!([]), 3, Some(3), "fails"),
             ("", json!([]), 3, Some(3), "fails"),
             ("", json!([]), 20, None, "end"),
+            ("", json!({ "total": 7 }), 3, None, "fails"),
+            ("", json!({ "total": 3 }), 3, None, "end"),
+            (CURSOR, json!({ "meta": { "next": null, "hasMore": true } }), 3, None, "fails"),
+            (CURSOR, json!({ "meta": { "continuation": "b" } }), 3, None, "fails"),
+            (CURSOR, json!({ "errors": ["slow down"] }), 0, None, "fails"),
+            (CURSOR, json!({ "errors": [] }), 0, None, "end"),
         ] {
             let declared: Paging =
                 if paging.is_empty() { Paging::default() } else { serde_yaml::from_str(paging).unwrap() };

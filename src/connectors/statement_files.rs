@@ -1,5 +1,6 @@
 //! `csv-v1`: bank statements in every file format.
 
+use chrono::{Datelike, Days, Months, NaiveDate};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
@@ -49,7 +50,7 @@ impl Connector for StatementFiles {
     fn read(&self, source: &[u8], context: &Context) -> Result<Box<dyn Records>, Refusal> {
         let sample = (!context.mappings.is_empty()).then(|| statements::sample(source)).flatten();
         let mapped = |shape: String| context.mappings.iter().find(|mapping| mapping.shape == shape);
-        let mapping = sample.and_then(|sample| sample.shapes().find_map(mapped));
+        let mapping = sample.as_ref().and_then(|sample| sample.shapes().find_map(mapped));
         let config = mapping.map_or_else(|| context.config.clone(), |mapping| mapping.over(&context.config));
         let settings: Settings = decode(config)
             .map_err(|fault| Refusal::new("INVALID_CONFIG", format!("the feed's config is not valid: {fault}")))?;
@@ -66,8 +67,31 @@ impl Connector for StatementFiles {
             ignore_balances: context.options.ignore_balances,
             partial: context.options.partial,
         };
-        Ok(Box::new(Read { statement: statements::read(source, &options)? }))
+        let statement = statements::read(source, &options)?;
+        let is_year_of_another = mapping.and_then(|mapping| mapping.year_of.as_ref()).zip(sample);
+        if is_year_of_another.is_some_and(|(file, sample)| *file != sample.digest())
+            && is_of_this_season(&statement, context.today)
+        {
+            let settings = &Settings { year: None, ..settings.clone() };
+            statements::read(source, &Options { settings, ..options }).map_err(|refusal| Refusal {
+                message: "the dates have no year, and may be recent ones; the mapping's `year` was given for another file, so give the mapping again".into(),
+                ..refusal
+            })?;
+        }
+        Ok(Box::new(Read { statement }))
     }
+}
+
+/// Whether a row would be of the last three months, if it were of a later year.
+fn is_of_this_season(statement: &Statement, today: NaiveDate) -> bool {
+    let dates = statement.rows().filter_map(|row| match row.reading {
+        Reading::Movement(movement) => movement.date,
+        _ => None,
+    });
+    let is_recent = |date: NaiveDate| (today - Months::new(3)..=today + Days::new(7)).contains(&date);
+    dates
+        .flat_map(|date| (date.year() + 1..=today.year() + 1).filter_map(move |year| date.with_year(year)))
+        .any(is_recent)
 }
 
 /// A table is known by its columns and the zone of its days, so that saving it as another kind of file leaves it the same.

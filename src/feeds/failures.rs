@@ -31,7 +31,7 @@ pub(super) async fn mark(connection: &mut PgConnection, feed: &Feed, events: &mu
     let failed: i64 = failed.bind(feed.id).bind(fintoc::ID).fetch_one(&mut *connection).await?;
     let message = (failed > 0).then(|| {
         format!(
-            "rows that failed and are not in the books: {failed}. `habilitalo imports list` shows where, and `imports show ID` \
+            "rows that failed, and so changed nothing in the books: {failed}. `habilitalo imports list` shows where, and `imports show ID` \
              why; once that is mended, run `habilitalo feeds {} {}`",
             if feed.connector == fintoc::ID { "sync" } else { "reprocess" },
             feed.name

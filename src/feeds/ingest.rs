@@ -136,5 +136,6 @@ async fn refuse(attempt: &Attempt, mut tx: Tx, import: &Import, feed: &Feed, ref
     let update = sqlx::query("update imports set feed_settings = $2, refusal = $3 where id = $1");
     update.bind(import.id).bind(feed.reading_settings()).bind(Json(view)).execute(&mut *tx).await?;
     changes::queue_analysis_unless_imports_wait(&mut tx, &attempt.origin).await?;
+    super::lessons::take_back_mappings(&mut tx, feed, &[import.id]).await?;
     attempt.commit(tx, Outcome::Fail(format!("{}: {refusal}", import.name))).await
 }

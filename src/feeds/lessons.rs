@@ -31,7 +31,7 @@ pub(super) async fn learn(
     Ok(())
 }
 
-/// The feed keeps it for files of its shape, until this import is undone.
+/// The feed keeps it for files of its shape, unless this import is refused or undone.
 pub async fn keep_mapping(connection: &mut PgConnection, feed: &Feed, import: Uuid, mapping: &Mapping) -> Result<()> {
     let update = sqlx::query("update imports set mapping = $2 where id = $1");
     update.bind(import).bind(Json(mapping)).execute(&mut *connection).await?;
@@ -73,13 +73,17 @@ pub(super) async fn unlearn(
          where id = $1",
     );
     update.bind(feed.id).bind(memory).execute(&mut *connection).await?;
+    take_back_mappings(connection, feed, undone).await
+}
 
+/// Puts back the mappings that these imports had replaced. They are marked as undone or refused.
+pub(super) async fn take_back_mappings(connection: &mut PgConnection, feed: &Feed, imports: &[Uuid]) -> Result<()> {
     let shapes = sqlx::query_as(
-        "select mapping ->> 'shape', (select mapping from imports where feed_id = undone.feed_id and undone_at is null
-                                      and mapping -> 'shape' = undone.mapping -> 'shape' order by id desc limit 1)
-         from imports undone where id = any ($1) and mapping is not null",
+        "select mapping ->> 'shape', (select mapping from imports where feed_id = gone.feed_id and undone_at is null and refusal is null
+                                      and mapping -> 'shape' = gone.mapping -> 'shape' order by id desc limit 1)
+         from imports gone where id = any ($1) and mapping is not null",
     );
-    let shapes: Vec<(String, Option<Json<Mapping>>)> = shapes.bind(undone).fetch_all(&mut *connection).await?;
+    let shapes: Vec<(String, Option<Json<Mapping>>)> = shapes.bind(imports).fetch_all(&mut *connection).await?;
     for (shape, other) in shapes {
         feed.remap(&mut *connection, &shape, other.as_deref()).await?;
     }

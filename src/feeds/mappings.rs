@@ -25,7 +25,8 @@ pub fn of_sample(
     let sample = sample.filter(|_| feed.connector == statement_files::ID).ok_or_else(no_table)?;
     let connector = connectors.get(statement_files::ID).map_err(anyhow::Error::msg)?;
     connector.check_config(&config.clone().into()).map_err(|fault| fault.into_problem("INVALID_MAPPING"))?;
-    Ok(Mapping { shape: sample.shape(), config })
+    let year_of = config.contains_key("year").then(|| sample.digest());
+    Ok(Mapping { shape: sample.shape(), year_of, config })
 }
 
 pub async fn of_source(

@@ -175,14 +175,15 @@ async fn wanted(connection: &mut PgConnection, account: Uuid) -> Result<Option<F
 }
 
 /// With no statement: from the balance that a link began with, through what was posted before its history. As beside a
-/// statement, a recent entry by hand is left in sight.
+/// statement, a recent entry by hand is left in sight. What the link lists late is new to its balance too, whatever its date.
 async fn of_link(connection: &mut PgConnection, account: Uuid) -> Result<Option<Oldest>> {
     let oldest = sqlx::query_as(
         "select opening_day as day, opening - coalesce(earlier, 0) as opening, first_day, true as is_alone from link_accounts l, lateral (
             select min(date) as first_day, sum(amount) filter (where coalesce(named.post_date, m.post_date, date) < opening_day
                        and (date < opening_day - $2 or (select connector from imports where id = import_id) <> $3)) as earlier
             from movements m, lateral (select max(post_date) as post_date from source_ids where movement_id = m.id) named
-            where account_id = $1 and date < opening_day and voided_at is null and same_as is null and not dismissed) before
+            where account_id = $1 and date < opening_day and voided_at is null and same_as is null and not dismissed
+              and not (select feed_id = l.feed_id and options -> 'backfill' is distinct from 'true' from imports where id = import_id)) before
          where l.account_id = $1 and opening is not null order by opening_day limit 1",
     );
     Ok(oldest.bind(account).bind(MAX_WAIT_DAYS).bind(manual::ID).fetch_optional(connection).await?)

@@ -32,7 +32,7 @@ pub use period::Period;
 pub use refusal::Refusal;
 pub use settings::{
     AccountKind, Column, Conventions, DateOrder, DecimalMark, Direction, Encoding, Mapping, Profile, Recognize, Role,
-    RowKind, Settings, Sign,
+    RowKind, Settings, Sign, Status,
 };
 use source::Source;
 pub use source::text;

@@ -59,6 +59,15 @@ pub enum Direction {
     Skip,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Posted,
+    Pending,
+    /// The money never moved.
+    Skip,
+}
+
 /// What a row is that might be a balance or a total.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -169,6 +178,8 @@ pub struct Settings {
     pub pending_suffix: Option<String>,
     /// By how their descriptions begin.
     pub rows: BTreeMap<String, RowKind>,
+    /// What each value of the status column means.
+    pub statuses: BTreeMap<String, Status>,
     /// Picks one account in a file that holds several.
     pub account_number: Option<String>,
 }
@@ -177,6 +188,9 @@ pub struct Settings {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mapping {
     pub shape: String,
+    /// The [`digest`](super::Sample::digest) of the file that its `year` was given for.
+    #[serde(default, rename = "yearOf", skip_serializing_if = "Option::is_none")]
+    pub year_of: Option<String>,
     /// The keys of [`Settings`].
     #[serde(flatten)]
     pub config: Map<String, Value>,
@@ -246,6 +260,7 @@ impl Settings {
             money_in: [base.money_in, own.money_in].concat(),
             pending_suffix: own.pending_suffix.or(base.pending_suffix),
             rows: base.rows.into_iter().chain(own.rows).collect(),
+            statuses: base.statuses.into_iter().chain(own.statuses).collect(),
             account_number: own.account_number.or(base.account_number),
         }
     }

@@ -1,5 +1,6 @@
 //! Settings that a person gives for one layout, through the command line and the API.
 
+use chrono::{Datelike, Months, NaiveDate, Utc};
 use serde_json::json;
 
 use crate::support::{Site, assert_has, text};
@@ -12,7 +13,7 @@ async fn a_mapping_is_tried_kept_and_forgotten_on_the_command_line() {
     let site = Site::new(PIPELINES).await;
     site.write("march.csv", FLAGGED);
     let map = |more: &[&str]| {
-        let mut command = site.command("import march.csv --feed bank --map year=2026");
+        let mut command = site.command("import march.csv --feed bank --map year=2024");
         command.args(more);
         crate::support::Process::spawn(command).end()
     };
@@ -23,7 +24,19 @@ async fn a_mapping_is_tried_kept_and_forgotten_on_the_command_line() {
     assert_eq!(site.json("feeds show bank").await["mappings"], json!([]));
 
     assert_eq!(map(&directions).await.status, Some(0));
-    site.import(FLAGGED.replace("/03", "/04"), "").await;
+    // One that is refused leaves the mapping as it was.
+    assert_has(
+        &map(&["--map", "directions.Sale=in", "--map", "directions.Entra=out"]).await.stderr,
+        "already in the books",
+    );
+    let of_day = |day: NaiveDate| {
+        format!("Día;Qué;Monto;Sentido\n{0};Bazar;4000;Sale\n{0};Cobro;8500;Entra\n", day.format("%d/%m"))
+    };
+    let today = Utc::now().date_naive();
+    site.import(of_day(today.with_day(9).unwrap() - Months::new(6)), "").await;
+    // Its year does not date what may be a later year's file.
+    site.write("recent.csv", of_day(today.with_day(1).unwrap()));
+    assert_has(&site.refused("import recent.csv --feed bank").await, "given for another file");
     // Another layout is read as ever.
     site.import("Fecha;Glosa;Monto\n2026-06-01;Interés;7\n", "").await;
     assert_eq!(site.balance("assets:bank:bank").await, "9007");

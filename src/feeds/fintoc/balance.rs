@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
+use super::chunk::is_importing;
 use crate::{
     access::organizations,
     feeds::{Feed, books::Books, feed, opening},
@@ -20,6 +21,8 @@ pub struct Balance {
     pub feed: String,
     pub feed_id: i64,
     pub account: Uuid,
+    /// The last chunk that was read before it.
+    pub chunk: Uuid,
     pub amount: Decimal,
     /// When Fintoc was last at the bank.
     pub at: DateTime<Utc>,
@@ -39,7 +42,7 @@ impl Job for Balance {
         let mut books = Books::lock(&mut tx, &attempt.origin).await?;
         let feed = feed::filling(&mut *tx, self.feed_id, self.account).await?;
         feed.lock_account(&mut tx).await?;
-        if self.is_sound(&mut tx).await? {
+        if !is_importing(&mut *tx, &feed).await? && self.is_sound(&mut tx).await? {
             let zone = organizations::get(&mut *tx, feed.organization_id).await?.timezone.0;
             // The day of the refresh was not over.
             self.keep(&mut tx, self.at.with_timezone(&zone).date_naive() - Days::new(1)).await?;
@@ -51,17 +54,15 @@ impl Job for Balance {
 }
 
 impl Balance {
-    /// Whether we have just the movements that it is the sum of: none is unread, pending, failed or on its way out.
+    /// Whether we have just the movements that it is the sum of: none was read since, or is unread, pending, failed or on its way out.
     async fn is_sound(&self, connection: &mut PgConnection) -> Result<bool> {
         let is_sound = sqlx::query_scalar(
             "select not exists (select from fintoc_chunks where (feed_id, account_id) = ($1, $2) and (done_at is null or pending + failed > 0))
-                and not exists (select from imports i where (feed_id, account_id) = ($1, $2) and staged_through is distinct from row_count
-                                and (select state from runs where id = i.run_id) = 'running')
                 and not exists (select from source_ids where (feed_id, account_id) = ($1, $2) and missed and digest is not null)
-                and (select balance = $3 from link_accounts where (feed_id, account_id) = ($1, $2))",
+                and (select id = $3 from fintoc_chunks where (feed_id, account_id) = ($1, $2) order by done_at desc limit 1)",
         );
         let is_sound: Option<bool> =
-            is_sound.bind(self.feed_id).bind(self.account).bind(self.amount).fetch_one(connection).await?;
+            is_sound.bind(self.feed_id).bind(self.account).bind(self.chunk).fetch_one(connection).await?;
         Ok(is_sound == Some(true))
     }
 

@@ -10,7 +10,7 @@ use serde_json::{
     json,
     value::{RawValue, to_raw_value},
 };
-use sqlx::{FromRow, PgConnection};
+use sqlx::{FromRow, PgConnection, PgExecutor};
 use uuid::Uuid;
 
 use super::{
@@ -103,6 +103,7 @@ impl Chunk {
         let context = feed.context(attempt.pool(), ReadOptions::default()).await?;
         let Walk { mut rows, short_day, .. } =
             Walk::of(api, remote_id, Span { since: self.since, until: self.until }, context.today).await?;
+        let is_behind = is_importing(attempt.pool(), feed).await?;
         let mut known = self.known(attempt, feed, &rows).await?;
         if known.keys().any(|id| !rows.contains_key(id)) {
             let listed = rows.iter().map(|(id, row)| (id.as_str(), fintoc::item(row, currency, &context))).collect();
@@ -130,7 +131,8 @@ impl Chunk {
             rows.extend(found.or(removal).map(|row| (source_id.clone(), row)));
         }
         attempt.report(&json!({ "movements": rows.len() }))?;
-        let (row_count, news) = (i32::try_from(rows.len())?, News::among(rows, &known, currency, &context));
+        let row_count = i32::try_from(rows.len())?;
+        let news = News::among(rows, (!is_behind).then_some(&known), currency, &context);
         let balance = self.balance(attempt, api, feed, remote_id).await?;
 
         let mut tx = attempt.pool().begin().await?;
@@ -187,6 +189,7 @@ impl Chunk {
             feed: self.feed.clone(),
             feed_id: feed.id,
             account: self.account,
+            chunk: self.id,
             amount,
             at,
         }))
@@ -233,16 +236,26 @@ async fn conclude(connection: &mut PgConnection, attempt: &Attempt, feed: &Feed)
     Ok(if failed > 0 && failed == rows { all_failed() } else { Outcome::Done })
 }
 
+/// Whether an earlier reading of the account is still on its way into the books.
+pub(super) async fn is_importing(db: impl PgExecutor<'_>, feed: &Feed) -> Result<bool> {
+    let exists = sqlx::query_scalar(
+        "select exists (select from imports i where (feed_id, account_id) = ($1, $2) and staged_through is distinct from row_count
+                        and (select state from runs where id = i.run_id) = 'running')",
+    );
+    Ok(exists.bind(feed.id).bind(feed.account_id).fetch_one(db).await?)
+}
+
 impl News {
+    /// With no `known`, as when an import is about to change it, every row is news.
     fn among(
         rows: BTreeMap<String, Box<RawValue>>,
-        known: &HashMap<String, Known>,
+        known: Option<&HashMap<String, Known>>,
         currency: Currency,
         context: &Context,
     ) -> Self {
         let mut news = Self::default();
         for (id, row) in rows {
-            let live = known.get(&id).filter(|one| one.digest.is_some());
+            let live = known.and_then(|known| known.get(&id)).filter(|one| one.digest.is_some());
             match fintoc::item(&row, currency, context) {
                 Item::Movement(movement) if movement.pending => {
                     news.pending += 1;
@@ -255,7 +268,7 @@ impl News {
                 {
                     continue;
                 }
-                Item::Withdrawal { .. } if live.is_none() => {}
+                Item::Withdrawal { .. } if known.is_some() && live.is_none() => {}
                 Item::Unreadable(_) => (news.has_effect, news.failed) = (true, news.failed + 1),
                 _ => news.has_effect = true,
             }

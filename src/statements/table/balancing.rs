@@ -7,7 +7,7 @@ use super::{
     restated,
     rows::{Plan, Rows},
     signs::{self, Signs},
-    unsigned,
+    statuses, unsigned,
 };
 use crate::statements::{
     AccountKind, Refusal,
@@ -43,6 +43,7 @@ pub fn settle(rows: &mut Rows, plan: &Plan<'_>) -> Result<Proof, Refusal> {
     rows.entries.iter_mut().filter(|entry| entry.fate == Fate::Pending).for_each(|entry| entry.balance = None);
     if proof.balances_checked == 0 {
         unsigned::check(rows, plan)?;
+        statuses::check(rows, plan)?;
     }
     // Unchecked, a card's balance may be a debt written as positive or as negative.
     if plan.options.ignore_balances || plan.options.kind == AccountKind::Card && proof.balances_checked == 0 {
@@ -155,7 +156,10 @@ fn take_signs_from_balances(rows: &mut Rows, newest_first: bool) -> Option<u32> 
 }
 
 fn leave_out(rows: &mut Rows, plan: &Plan<'_>, row: u32, proof: Proof) -> Result<Proof, Refusal> {
-    let fault = signs::ambiguous("the amounts have no sign, and no balance before this row shows which way it went");
+    let fault = signs::ambiguous(
+        "the amounts have no sign, and no balance before this row shows which way it went (a line such as \
+         `Opening balance: 1000` above the header gives it)",
+    );
     let is_only_one =
         rows.entries.iter().find(|entry| entry.is_movement()).is_some_and(|entry| entry.balance.is_some());
     if !plan.options.partial || !is_only_one {

@@ -1,5 +1,7 @@
 //! One date order for the whole file, and a year for the dates that lack it.
 
+use std::collections::HashSet;
+
 use chrono::{Datelike, Days, Months, NaiveDate};
 use chrono_tz::Tz;
 
@@ -24,6 +26,8 @@ pub struct Calendar {
     pub is_proven: bool,
     /// Where some dates have a time with an offset: the zone whose days they are given.
     pub zone: Option<Tz>,
+    /// The heading gives the times their offset.
+    is_utc: bool,
     counts_from_1904: bool,
     today: NaiveDate,
     /// That of the dates around the table.
@@ -97,12 +101,15 @@ impl Calendar {
         let today = options.today;
         let (mut table, mut around) = (Tally::default(), Tally::default());
         let (mut previous, mut first, mut has_offsets) = ("", None, false);
+        let is_utc = Words("utc|gmt").has(words::fold(heading).rsplit(' ').next().unwrap_or_default());
+        let mut yearless = Vec::new();
         for (text, line) in cells {
             if std::mem::replace(&mut previous, text) != text
                 && let Some(date) = dates::parse_in_date_column(text)
             {
                 table.add(date, text, line, today);
-                has_offsets = has_offsets || Time::after_date(text).is_some();
+                has_offsets = has_offsets || time_of(text, is_utc).is_some();
+                yearless.extend((date.year == Year::Missing).then_some(date));
                 first = first.or(Some((text, line)));
             }
         }
@@ -127,10 +134,14 @@ impl Calendar {
         }
         let order = declared.or(shown).or(options.remembered.date_order).unwrap_or(DateOrder::DayFirst);
         let notes_order = around.shown().unwrap_or(order);
+        if options.settings.year.is_some() && notes.period().is_none() {
+            refuse_new_year(yearless.iter().filter_map(|date| date.resolve(order, today, 2000)))?;
+        }
         Ok(Self {
             order: table.depends_on_order.then_some(order),
             is_proven: table.shown() == Some(order) && table.day_first.min(table.month_first) == 0,
             zone: has_offsets.then_some(options.zone),
+            is_utc,
             counts_from_1904,
             today,
             notes_order,
@@ -157,7 +168,7 @@ impl Calendar {
         if self.counts_from_1904 && dates::is_serial(text) {
             return dates::checked(written.checked_add_days(FROM_1900_TO_1904), text, self.today);
         }
-        let in_zone = self.zone.and_then(|zone| Some(Time::after_date(text)?.day_in(zone, written)));
+        let in_zone = self.zone.and_then(|zone| Some(time_of(text, self.is_utc)?.day_in(zone, written)));
         Ok(in_zone.unwrap_or(written))
     }
 
@@ -183,6 +194,21 @@ impl Calendar {
         };
         dates::checked(found, text, self.today)
     }
+}
+
+fn time_of(text: &str, is_utc: bool) -> Option<Time> {
+    Time::after_date(text).or_else(|| is_utc.then(|| Time::after_date(&format!("{text}Z"))).flatten())
+}
+
+/// One `year` cannot be right for a December and the January after it.
+fn refuse_new_year(dates: impl Iterator<Item = NaiveDate>) -> Result<(), Refusal> {
+    let months: HashSet<u32> = dates.map(|date| date.month()).collect();
+    if months.contains(&12) && months.contains(&1) && !(5..=8).any(|month| months.contains(&month)) {
+        let message = "the dates have no year and cross New Year, so `year` does not settle them; add a line such as \
+                       `Period: 01/12/2025 - 31/01/2026` above the header";
+        return Err(Refusal::new("MISSING_YEAR", message));
+    }
+    Ok(())
 }
 
 /// Day first is the rule, but English is written both ways, except by banks in Latin America.

@@ -12,8 +12,14 @@ const MAX_LABEL_BYTES: usize = 80;
 pub const SKIPPED_AS_ASKED: &str = "skipped by `rows` in the feed's config";
 
 pub const PENDING: Words = Words("pending|pendiente|pendientes|pendente|pendentes|en proceso|por confirmar|retenido");
-const OPENING: Words = Words("inicial|anterior|initial|opening|beginning|starting|previous|brought|apertura");
-const CLOSING: Words = Words("final|closing|ending|carried|cierre|nuevo|new");
+/// How one of a label's first two words begins.
+const CUES: [&str; 10] =
+    ["sald", "tota", "subt", "sum", "balan", "solde", "kontost", "anfangss", "endsal", "schlusssal"];
+const OPENING: Words = Words(
+    "ancien|precedent|iniziale|alter|anfangssaldo|inicial|anterior|initial|opening|beginning|starting|previous|brought|apertura",
+);
+const CLOSING: Words =
+    Words("nouveau|finale|neuer|endsaldo|schlusssaldo|final|closing|ending|carried|cierre|nuevo|new");
 const CURRENT: Words = Words("actual|atual|contable|current|ledger");
 const DAILY: Words = Words("dia|diario|day|daily");
 const OTHER_BALANCE: Words = Words("disponible|disponivel|available|retenido|bloqueado|promedio|total|parcial");
@@ -22,7 +28,7 @@ const WHOLE_DEBITS: Words = Words("cargo|cargos|debito|debitos|debits|egresos|sa
 const WHOLE_CREDITS: Words = Words("abono|abonos|credito|creditos|credits|ingresos|entradas|money in|paid in");
 const KINDS_OF_ROW: Words = Words("compras|pagos|cheques");
 const FILLERS: Words = Words(
-    "de|del|do|da|al|a|el|en|em|y|e|o|of|the|as|at|on|and|forward|periodo|period|mes|general|grand|geral|us|r|pesos|\
+    "au|du|am|vom|de|del|do|da|al|a|el|en|em|y|e|o|of|the|as|at|on|and|forward|periodo|period|mes|general|grand|geral|us|r|pesos|\
      money|paid|in",
 );
 
@@ -58,7 +64,7 @@ pub fn of(text: &str) -> Option<(Label, bool)> {
     let text = if text.eq_ignore_ascii_case("s a l d o") { "saldo" } else { text };
     // This runs on every description, so most must be turned away before they are folded.
     let starts = |word: &str, start: &str| word.get(..start.len()).is_some_and(|w| w.eq_ignore_ascii_case(start));
-    let is_cue = |word: &str| ["sald", "tota", "subt", "sum", "balan"].iter().any(|start| starts(word, start));
+    let is_cue = |word: &str| CUES.iter().any(|start| starts(word, start));
     if text.len() > MAX_LABEL_BYTES || !text.split([' ', '_', '\u{a0}']).take(2).any(is_cue) {
         return None;
     }

@@ -5,14 +5,16 @@ use super::{
     body::{Body, Part},
     calendar::Calendar,
     columns::Columns,
+    currency,
     header::{self, Table},
     notation::{Decision, Notation},
     notes::Notes,
     rows::{self, Plan, Rows},
     signs::Signs,
+    vocabulary,
 };
 use crate::statements::{
-    DecimalMark, Options, Period, Refusal, Role, account, grid::Grid, proof::Proof, statement::Entry,
+    DecimalMark, Options, Period, Refusal, Role, grid::Grid, proof::Proof, refusal::quote, statement::Entry,
 };
 
 pub struct Reading {
@@ -79,7 +81,7 @@ pub fn of(
             .figures
             .extend(table.columns.repeated.iter().map(|(label, column)| (*label, row.cell(*column), row.line)));
     }
-    check_currency(table, &notes, options)?;
+    currency::check(grid, table, body, &notes, options.currency)?;
 
     let (names, mut columns) = (&table.names, table.columns.clone());
     let signs = Signs::decide(body.movements(grid), names, &mut columns, options)?;
@@ -92,16 +94,20 @@ pub fn of(
     let calendar = Calendar::decide(dates, heading, &notes, grid.counts_from_1904, options)?;
     let figures = &notes.figures;
     let plan = Plan { grid, names, columns: &columns, body, calendar: &calendar, signs: &signs, figures, options };
-    let (notation, rows, proof) = read_and_prove(&plan)?;
+    let (notation, rows, proof) = read_and_prove(&plan).map_err(|refusal| doubting_the_balance(refusal, &plan))?;
     let period = calendar.period(&notes, &rows.entries, options.kind);
     Ok(Reading { columns, calendar, notation, rows, proof, period })
 }
 
-fn check_currency(table: &Table, notes: &Notes<'_>, options: &Options<'_>) -> Result<(), Refusal> {
-    let mut headings = table.columns.money_columns().filter_map(|column| table.names.get(column));
-    headings.try_for_each(|name| account::check_heading(name, options.currency))?;
-    let Some((stated, line)) = notes.currency else { return Ok(()) };
-    account::check_heading(stated, options.currency).map_err(|refusal| refusal.at(line))
+/// A column that only behaved as a balance may be none.
+fn doubting_the_balance(mut refusal: Refusal, plan: &Plan<'_>) -> Refusal {
+    let name = plan.columns.get(Role::Balance).and_then(|column| plan.names.get(column));
+    let is_unnamed = |name: &&String| !matches!(vocabulary::role_of(name, plan.options.kind), Some((Role::Balance, _)));
+    if let Some(name) = name.filter(is_unnamed).filter(|_| refusal.code == "BALANCE_MISMATCH") {
+        refusal.message +=
+            &format!(" (if {} is no balance, set `columns.balance: 0` in the feed's config)", quote(name));
+    }
+    refusal
 }
 
 fn read_and_prove(plan: &Plan<'_>) -> Result<(Notation, Rows, Proof), Refusal> {

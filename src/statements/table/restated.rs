@@ -42,8 +42,9 @@ pub fn set_aside(rows: &mut Rows, plan: &Plan<'_>) -> Option<Suspect> {
                 series.rows.iter().for_each(|at| to_balance(*at, rows, plan));
                 return first;
             }
-            if candidate == last && suspect.is_none() && series.may_be_of_totals() {
-                suspect = doubt(last, rows, plan, "equals a sum of the other rows, so it may be a total or a balance");
+            if suspect.is_none() && (series.is_one_balance() || candidate == last && series.may_be_of_totals()) {
+                suspect =
+                    doubt(candidate, rows, plan, "equals a sum of the other rows, so it may be a total or a balance");
             }
         }
         order.reverse();
@@ -134,10 +135,13 @@ impl Series {
         self.stands_out && self.balances > 1 && 2 * self.balances > self.checks
     }
 
+    fn is_one_balance(&self) -> bool {
+        self.has_cue && self.checks == 1 && self.balances == 1
+    }
+
     fn may_be_of_totals(&self) -> bool {
-        let is_one_step = self.has_cue && self.checks == 1 && self.balances == 1;
         let are_subtotals = self.subtotals > 1 && 2 * self.subtotals > self.rows.len();
-        self.stands_out && (self.is_last_a_total || is_one_step || are_subtotals)
+        self.stands_out && (self.is_last_a_total || are_subtotals)
     }
 
     /// Balances that start from nothing may count an opening balance as the first movement.

@@ -13,19 +13,16 @@ use super::{
     labels::{self, Label},
     notation::Notation,
     signs::{Money, Signs},
+    statuses,
 };
 use crate::statements::{
-    Options, Refusal, Role, RowKind, account, amounts, dates,
+    Options, Refusal, Role, RowKind, Status, account, amounts, dates,
     grid::{Cell, Grid, GridRow},
     proof::Stated,
     refusal::quote,
     statement::{Entry, Fate, Texts},
-    words::{self, Words},
+    words,
 };
-
-const VOID: Words = Words(
-    "declined|failed|reverted|cancelled|canceled|rejected|rechazado|rechazada|anulado|anulada|fallido|fallida|recusado",
-);
 
 /// Everything that was decided about a table, except its decimal mark.
 pub struct Plan<'a> {
@@ -205,13 +202,14 @@ impl<'a> Reader<'a> {
             let message = format!("the row has more cells than the header, up to {extra}: a cell may lack its quotes");
             return Err(Refusal::new("EXTRA_CELLS", message));
         }
-        let status = words::fold(columns.cell(row, Role::Status).text);
-        if !status.is_empty() && VOID.has(&status) {
+        let status = statuses::meaning(columns.cell(row, Role::Status).text, options.settings);
+        if status == Some(Status::Skip) {
             return Ok(self.skipped(item, "declined or cancelled"));
         }
         let posting = columns.cell(row, Role::PostDate);
         let awaits_posting = !posting.is_blank() && !words::has_digit(posting.text) && says_pending(posting.text);
-        let is_pending = item.is_pending || item.part == Part::Dateless || awaits_posting || says_pending(&status);
+        let is_pending =
+            item.is_pending || item.part == Part::Dateless || awaits_posting || status == Some(Status::Pending);
         let date = self.own_or_carried_date(Item { is_pending, ..item }, columns.date(row))?;
         let post_date = (!posting.is_blank() && !awaits_posting).then(|| self.plan.calendar.read(posting.text));
         let entry = Entry { row: item.row, date, post_date: post_date.transpose()?, ..Entry::default() };
@@ -279,8 +277,10 @@ impl<'a> Reader<'a> {
         let is_in_question = self.checks_currency && !named.is_empty() && named != own.code();
         let Some(found) = is_in_question.then(|| account::other_in_cell(named, own)).flatten() else { return Ok(()) };
         let mut refusal = account::other_currency(&found, own);
-        refusal.message +=
-            " (if that is only the currency of the purchase, set `columns.currency: 0` in the feed's config)";
+        refusal.message += &format!(
+            " (if that is only the currency of the purchase, set `columns.currency: 0` in the feed's config, and \
+             `columns.amount` to the column that is in {own})"
+        );
         Err(refusal)
     }
 

@@ -1,5 +1,7 @@
 //! A table's first rows as they are written, for a person to say what each column holds.
 
+use sha2::{Digest, Sha256};
+
 use super::header::{MAX_PREAMBLE_ROWS, looks_like_movement, unnamed_header};
 use crate::statements::{grid::Grid, words};
 
@@ -41,6 +43,11 @@ impl Sample {
     pub fn shapes(&self) -> impl Iterator<Item = String> {
         let narrower = (self.least_width..self.width).rev().filter(|_| self.header.is_empty());
         std::iter::once(self.shape()).chain(narrower.map(|width| format!("{width} columns")))
+    }
+
+    /// Tells this file from the others of its layout.
+    pub fn digest(&self) -> String {
+        hex::encode(&Sha256::digest(self.rows.concat().join("|"))[..8])
     }
 
     /// The same for every file of one layout.

@@ -17,8 +17,10 @@ use crate::statements::{
     words::{self, Words},
 };
 
-const OUT_FLAGS: Words = Words("d|dr|db|dbit|deb|expense|despesa|-");
-const IN_FLAGS: Words = Words("a|h|cr|crdt|cred|in|income|receita|+");
+const OUT_FLAGS: Words = Words("d|dr|db|dbit|deb|expense|despesa|ausgang|uscita|-");
+const IN_FLAGS: Words = Words("a|h|cr|crdt|cred|in|income|receita|eingang|entrata|+");
+/// The roles that a column of flags may have been given by its name.
+const FLAG_STAND_INS: [Role; 3] = [Role::Description, Role::Status, Role::Reference];
 const MAX_FLAG_VALUES: usize = 8;
 const PURCHASE: Words = Words("compra|compras|giro|retiro|saque|pac|purchase|card purchase|withdrawal|cash withdrawal");
 const CARD_PAYMENT: Words = Words(
@@ -30,6 +32,7 @@ const MAYBE_MONEY_IN: Words = Words(
     "pago|payment|pagamento|abono|devolucion|estorno|refund|return|credit|cashback|reembolso|reversa|reverso|anulacion",
 );
 const REFUND: Words = Words("refund|devolucion|estorno|reembolso");
+const REVERSAL: Words = Words("reversa|reverso|reversal|anulacion|storno|nota de credito");
 
 pub enum Signs {
     /// Each amount is on a side: in the debit or credit column, or beside a flag.
@@ -65,6 +68,11 @@ pub fn is_purchase(description: &str) -> bool {
 /// A cell that says "debit", as a type of movement may.
 pub fn says_money_out(text: &str) -> bool {
     text.len() < 32 && DEBIT.has(&flag_key(text))
+}
+
+pub fn is_reversal(description: &str) -> bool {
+    let folded = words::fold(description);
+    REFUND.occur_in(&folded) || REVERSAL.occur_in(&folded)
 }
 
 pub fn may_be_money_in(text: &str) -> bool {
@@ -241,7 +249,7 @@ fn find_flags<'a>(
     // Beside signed amounts, `Débito` and `Crédito` are more likely kinds of card.
     let is_signed = rows.clone().any(|row| is_negative(amount_cell(row, columns)) == Some(true));
     let is_ruled_out = settings.sign.is_some() || settings.columns.contains_key(&Role::Direction);
-    if is_signed || is_ruled_out && settings.directions.is_empty() {
+    if (is_signed || is_ruled_out) && settings.directions.is_empty() {
         return None;
     }
     let width = rows.clone().map(GridRow::width).max()?.min(64);
@@ -249,7 +257,8 @@ fn find_flags<'a>(
         !settings.directions.is_empty() && rows.clone().take(100).any(|row| is_declared(row.cell(column).text))
     };
     let is_free = |column: &usize| {
-        !columns.is_taken(*column) || columns.get(Role::Description) == Some(*column) && is_listed(*column)
+        !columns.is_taken(*column)
+            || FLAG_STAND_INS.iter().any(|role| columns.get(*role) == Some(*column)) && is_listed(*column)
     };
     (0..width).filter(is_free).find_map(|column| {
         let flags = meanings(column, false)?;
@@ -311,7 +320,11 @@ fn purchases_are_positive<'a>(
         let description = words::fold(columns.description(row).text);
         match () {
             _ if declared.iter().any(|phrase| words::begins_with(&description, phrase)) => {}
-            _ if CARD_PAYMENT.occur_in(&description) || is_typed_as_payment(row) => {
+            // Where payments must be listed, so must refunds.
+            _ if CARD_PAYMENT.occur_in(&description)
+                || is_typed_as_payment(row)
+                || !declared.is_empty() && is_reversal(&description) =>
+            {
                 payments[sign] = payments[sign].or(Some(row))
             }
             _ if MAYBE_MONEY_IN.begin(&description) || REFUND.occur_in(&description) => doubtful[sign] += 1,
@@ -329,7 +342,7 @@ fn purchases_are_positive<'a>(
     let is_among_purchases = |sign: usize| others[sign] > others[1 - sign] && payments[1 - sign].is_none();
     if let Some(row) = (0..2).find_map(|sign| payments[sign].filter(|_| is_among_purchases(sign))) {
         let message = format!(
-            "{} looks like a payment, but has the same sign as the purchases; list how such rows begin under \
+            "{} looks like money in, but has the same sign as the purchases; list how such rows begin under \
              `money_in` in the feed's config, or set `sign` if it is a purchase",
             quote(columns.description(row).text)
         );

@@ -128,6 +128,13 @@ impl<'a> Survey<'a> {
         self.movements().any(|row| self.size(row, one) != self.size(row, other))
     }
 
+    /// Whether most of the column's amounts are those of one of the others, as refunded or withheld ones are.
+    pub fn restates(&self, column: usize, others: &[usize]) -> bool {
+        let used = || self.movements().filter(|row| !self.size(*row, column).is_zero());
+        let is_among = |row: &usize| others.iter().any(|other| self.size(*row, *other) == self.size(*row, column));
+        2 * used().filter(is_among).count() > used().count()
+    }
+
     /// Whether the column has amounts, and only where the others have none.
     pub fn complements(&self, column: usize, others: &[usize]) -> bool {
         let is_alone = |row: usize| others.iter().all(|other| self.size(row, *other).is_zero());
@@ -170,7 +177,7 @@ impl<'a> Survey<'a> {
     /// Whether the column behaves as the running balance of this reading, though a row may be missing.
     pub fn runs(&self, reading: &Columns, column: usize) -> bool {
         let (explained, steps) = self.steps_explained(reading, column);
-        let is_a_copy = reading.money_columns().any(|money| !self.differ(money, column));
+        let is_a_copy = self.restates(column, &Vec::from_iter(reading.money_columns()));
         explained > 0 && 2 * explained >= steps && !is_a_copy && reading.money_columns().all(|money| money != column)
     }
 }

@@ -6,6 +6,7 @@ use super::{
     labels,
     rows::{Plan, Rows},
     signs::{self, Signs},
+    statuses,
     vocabulary::DEBIT,
 };
 use crate::statements::{
@@ -20,6 +21,8 @@ const SAMPLE_ROWS: usize = 5000;
 const MAX_COLUMNS: usize = 64;
 const MAX_FLAGS: usize = 8;
 const KIND: Words = Words("tipo|type|typ|art|clase|kind|naturaleza|natureza|sentido|indicador|indicator|flag");
+const RECIPIENT: Words = Words("destinatario|destino|recipient|favorecido");
+const SENDER: Words = Words("origen|origem|remitente|ordenante|emisor|sender|remetente");
 /// Columns that say nothing of the way that money went, however few their values.
 const HARMLESS: Words = Words(
     "sucursal|oficina|agencia|branch|canal|channel|ciudad|city|comuna|lugar|pais|country|categoria|category|titular|\
@@ -47,7 +50,17 @@ pub fn check(rows: &Rows, plan: &Plan<'_>) -> Result<(), Refusal> {
     };
     let is_undeclared = matches!(plan.signs, Signs::Signed { .. }) && plan.options.settings.sign.is_none();
     let is_unsigned = match plan.options.kind {
-        AccountKind::Account => are_all(rows, plan),
+        // A minus that only reversals have is no sign of the way that the others went.
+        AccountKind::Account => {
+            let is_reversal = |entry: &Entry| signs::is_reversal(rows.texts.get(plan.grid, entry.description));
+            let (plain, negative): (Vec<_>, Vec<_>) =
+                movements(rows, plan).map(|(entry, _)| entry).partition(|it| it.amount.is_sign_positive());
+            are_all(rows, plan)
+                || matches!(plan.signs, Signs::Signed { is_assumed: true, .. })
+                    && plain.len() > negative.len()
+                    && !negative.is_empty()
+                    && negative.into_iter().all(is_reversal)
+        }
         AccountKind::Card => {
             is_undeclared && plan.options.settings.money_in.is_empty() && movements(rows, plan).all(is_plain)
         }
@@ -57,18 +70,15 @@ pub fn check(rows: &Rows, plan: &Plan<'_>) -> Result<(), Refusal> {
     }
     if let Some((column, values)) = flag_columns(rows, plan).next() {
         let name = plan.names.get(column).filter(|name| !name.is_empty());
-        let example = values
-            .iter()
-            .zip(["in", "out"].iter().cycle())
-            .map(|(value, way)| format!("{:?}: {way}", words::clean(value)));
+        let example = values.iter().map(|value| format!("{:?}: ?", words::clean(value)));
         let one_way = if plan.options.kind == AccountKind::Card {
             "positive` if all are purchases"
         } else {
             "negative` if all are money in"
         };
         return Err(signs::ambiguous(&format!(
-            "no amount has a sign, and {} ({}) may say which way each went; in the feed's config, give each value's \
-             meaning, as in `directions: {{ {} }}`, or set `sign: money_out_{one_way}",
+            "the amounts have no signs, and {} ({}) may say which way each went; in the feed's config, set \
+             `directions: {{ {} }}` with `in`, `out` or `skip` for each `?`, or set `sign: money_out_{one_way}",
             name.map_or_else(|| format!("column {}", column + 1), |name| quote(name)),
             quote_all(values.iter().copied()),
             example.collect::<Vec<_>>().join(", "),
@@ -77,7 +87,7 @@ pub fn check(rows: &Rows, plan: &Plan<'_>) -> Result<(), Refusal> {
     if plan.options.kind == AccountKind::Card { Ok(()) } else { refuse_purchases(rows, plan) }
 }
 
-/// The unread columns that may be flags, each with its values: those with two, or with a few under a name such as `Tipo`.
+/// The unread columns that may be flags, each with its values: those with two or three, or with more under a name such as `Tipo`.
 fn flag_columns<'a>(rows: &'a Rows, plan: &'a Plan<'_>) -> impl Iterator<Item = (usize, BTreeSet<&'a str>)> {
     let width = movements(rows, plan).map(|(_, row)| row.width()).max().unwrap_or(0).min(MAX_COLUMNS);
     let is_unread = |column: &usize| {
@@ -85,16 +95,26 @@ fn flag_columns<'a>(rows: &'a Rows, plan: &'a Plan<'_>) -> impl Iterator<Item = 
         let is_one_of_two_texts =
             plan.columns.get(Role::Description) == Some(*column) && !plan.columns.other_descriptions.is_empty();
         let is_text = is_one_of_two_texts || plan.columns.other_descriptions.contains(column);
-        if is_text { movements(rows, plan).count() > 3 } else { !plan.columns.is_taken(*column) }
+        let is_unknown = |(_, row): (&Entry, GridRow<'_>)| {
+            statuses::meaning(row.cell(*column).text, plan.options.settings).is_none()
+        };
+        match () {
+            _ if is_text || plan.columns.get(Role::Reference) == Some(*column) => movements(rows, plan).count() > 3,
+            _ if plan.columns.get(Role::Status) == Some(*column) => movements(rows, plan).all(is_unknown),
+            _ => !plan.columns.is_taken(*column),
+        }
     };
     (0..width).filter(is_unread).filter_map(|column| {
         let values: BTreeSet<&str> = movements(rows, plan).map(|(_, row)| row.cell(column).text).collect();
         let name = words::fold(plan.names.get(column).map_or("", String::as_str));
         let is_figure = |text: &&str| text.len() > 2 && (dates::is_date(text) || !text.contains(char::is_alphabetic));
+        let filled = movements(rows, plan).filter(|(_, row)| !row.cell(column).text.is_empty()).count();
         let are_short = values.iter().all(|text| text.len() <= 2);
         let is_telling = match plan.options.kind {
             _ if KIND.occur_in(&name) => (2..=MAX_FLAGS).contains(&values.len()),
-            _ if HARMLESS.occur_in(&name) || values.len() != 2 => false,
+            _ if HARMLESS.occur_in(&name) => false,
+            AccountKind::Account if values.len() == 3 => filled > 3 && 2 * filled > movements(rows, plan).count(),
+            _ if values.len() != 2 => false,
             AccountKind::Account => are_short || !values.contains(""),
             AccountKind::Card => are_short || values.iter().any(|text| signs::may_be_money_in(text)),
         };
@@ -126,8 +146,9 @@ pub fn sign_by_flag(rows: &mut Rows, plan: &Plan<'_>, unknown: u32) -> bool {
 fn refuse_purchases(rows: &Rows, plan: &Plan<'_>) -> Result<(), Refusal> {
     let in_a_row = movements(rows, plan).find_map(|(entry, row)| {
         let description = rows.texts.get(plan.grid, entry.description);
-        let is_out = signs::is_purchase(description) || row.filled().any(|(_, cell)| signs::says_money_out(cell.text));
-        is_out.then(|| (quote(description), row.line))
+        let in_a_cell = || row.filled().map(|(_, cell)| cell.text).find(|text| signs::says_money_out(text));
+        let clue = Some(description).filter(|text| signs::is_purchase(text)).or_else(in_a_cell);
+        clue.filter(|_| entry.amount.is_sign_positive()).map(|text| (quote(text), row.line))
     });
     let in_a_title = || {
         let mut notes = plan.body.notes.iter().map(|index| plan.grid.row(*index));
@@ -135,10 +156,15 @@ fn refuse_purchases(rows: &Rows, plan: &Plan<'_>) -> Result<(), Refusal> {
             labels::title(row).filter(|title| DEBIT.begin(title)).map(|title| (quote(&title), row.line))
         })
     };
-    let Some((text, line)) = in_a_row.or_else(in_a_title) else { return Ok(()) };
+    let in_the_header = || {
+        let says = |words: Words| plan.names.iter().find(|name| words.occur_in(&words::fold(name)));
+        let (_, first) = movements(rows, plan).next()?;
+        says(RECIPIENT).filter(|_| says(SENDER).is_none()).map(|name| (quote(name), first.line))
+    };
+    let Some((text, line)) = in_a_row.or_else(in_a_title).or_else(in_the_header) else { return Ok(()) };
     let message = format!(
-        "no amount has a sign, yet {text} looks like money out; in the feed's config, set `sign` to \
-         `money_out_positive` or `money_out_negative`, or `columns.direction` to the column that tells"
+        "the amounts have no signs, yet {text} looks like money out; in the feed's config, set `columns.direction` if a \
+         column tells, or else `sign: money_out_positive` if all are money out, or `money_out_negative` if all are money in"
     );
     Err(signs::ambiguous(&message).at(line))
 }

@@ -21,7 +21,7 @@ pub const CREDIT: Words = Words(
     "abono|abonos|credito|creditos|credit|credits|ingreso|ingresos|deposito|depositos|deposit|deposits|money in|\
      paid in|inflow|haber|entrada|entradas|received|haben|accrediti",
 );
-pub const BALANCE: Words = Words("saldo|saldos|balance|bal|kontostand|solde");
+pub const BALANCE: Words = Words("saldo|saldos|balance|bal|kontostand|solde|anfangssaldo|endsaldo|schlusssaldo");
 const AMOUNT: Words = Words("monto|importe|amount|valor|value|amt|quantia|montante|betrag|montant|importo");
 const NET: Words = Words("net|neto|liquido");
 const FEE: Words = Words("fee|fees|comision|comisiones|commission|tarifa|tarifas");

@@ -158,3 +158,36 @@ async fn rows_that_fail_mark_the_link_until_a_sync_reads_them_and_fail_it_if_all
     synced(&site, &fintoc).await;
     assert_eq!(attention(&site).await, "");
 }
+
+#[tokio::test]
+async fn a_movement_that_comes_late_and_is_dated_before_all_others_leaves_the_opening_balance() {
+    let fintoc = Fintoc::start(vec![("CLP", vec![movement(1, 3, 5000, "VENTA")])]).await;
+    fintoc.bank().opening = 70_000;
+    let site = Site::new(&fintoc.project()).await;
+    synced(&site, &fintoc).await;
+    fintoc.bank().accounts[0].1.push(movement(2, 9, -800, "BUS"));
+    synced(&site, &fintoc).await;
+    assert_eq!(site.balance(CHECKING).await, "74200");
+}
+
+#[tokio::test]
+async fn a_reversal_that_is_read_before_its_movement_is_imported_is_not_taken_for_an_opening_balance() {
+    let (fintoc, site) = link().await;
+    let _worker = site.spawn("worker");
+    let read = async || {
+        site.ok(r#"jobs enqueue feed.sync --args {"feed":"bank"}"#).await;
+        site.until(
+            "not exists (select from apalis.jobs where job_type in ('feed.sync', 'fintoc.link', 'fintoc.chunk'))",
+        )
+        .await;
+    };
+    site.ok("jobs pause feed.ingest").await;
+    read().await;
+    fintoc.bank().row("2")["status"] = "reversed".into();
+    read().await;
+    site.ok("jobs resume feed.ingest").await;
+    site.until("not exists (select from apalis.jobs)").await;
+    assert_eq!(site.balance(CHECKING).await, "4100");
+    synced(&site, &fintoc).await;
+    assert_eq!(site.balance(CHECKING).await, "4100");
+}

@@ -217,3 +217,91 @@ fn one_cut_letter_garbles_only_itself_and_a_feed_can_state_its_encoding() {
     let czech = encoding_rs::WINDOWS_1250.encode("Fecha;Glosa;Monto\n2/3/2026;Čaj;-1\n").0;
     assert_eq!(account("CLP").with("encoding: windows-1250").outcome(czech), "03-02 -1 Čaj");
 }
+
+#[test]
+fn a_status_is_known_declared_proven_by_balances_or_asked_about() {
+    let clp = account("CLP");
+    let file = |status: &str| {
+        format!(
+            "Fecha;Glosa;Monto;Estado\n2/3/2026;Kiosco;-4500;Realizada\n16/3/2026;Venta;9000;\n17/3/2026;Pan;-700;{status}\n"
+        )
+    };
+    expect(&[
+        (clp, &file("Pagado"), THREE),
+        (clp, &file("No realizada"), TWO),
+        (clp, &file("Rechazada por saldo"), TWO),
+        (clp, &file("Cancelado"), "AMBIGUOUS_ROW"),
+        (clp.with("statuses: { cancelado: posted }"), &file("Cancelado"), THREE),
+        (clp.with("statuses: { cancelado: skip }"), &file("Cancelado"), TWO),
+        (clp.with("columns: { status: 0 }"), &file("Cancelado"), THREE),
+        (clp, "Fecha;Glosa;Monto;Estado\n2/3/2026;Kiosco;-4500;SP\n16/3/2026;Venta;9000;RJ\n", TWO),
+        (clp, "Fecha;Glosa;Monto;Estado;Saldo\n2/3/2026;Kiosco;-4500;Uno;1\n16/3/2026;Venta;9000;Otro;9001\n", TWO),
+    ]);
+}
+
+#[test]
+fn a_flag_counts_under_any_name_and_despite_a_blank_a_third_value_or_a_reversal() {
+    let clp = account("CLP");
+    let declared = clp.with("directions: { Sale: out, Entra: in, Interno: skip, '': skip }");
+    let file = |name: &str, last: &str| {
+        format!(
+            "Fecha;Glosa;{name};Monto\n2/3/2026;Kiosco;Sale;4500\n16/3/2026;Venta;Entra;9000\n17/3/2026;Pan;Sale;700\n\
+             18/3/2026;Té;Sale;30\n19/3/2026;{last}\n"
+        )
+    };
+    let four = format!("{THREE} | 03-18 -30 Té");
+    for (name, last, rest) in [
+        ("Flujo", "Ahorro;Interno;8", ""),
+        ("Flujo", "Ajuste;;8", ""),
+        ("Flujo", "Reversa;Sale;-30", " | 03-19 30 Reversa"),
+        ("Estado", "Sal;Sale;8", " | 03-19 -8 Sal"),
+        ("Referencia", "Sal;Sale;8", " | 03-19 -8 Sal"),
+    ] {
+        expect(&[(clp, &file(name, last), "AMBIGUOUS_SIGN"), (declared, &file(name, last), &format!("{four}{rest}"))]);
+    }
+    let sent = "Fecha;Destinatario;Monto\n2/3/2026;Kiosco;4500\n";
+    expect(&[(clp, sent, "AMBIGUOUS_SIGN@2"), (clp.with("sign: money_out_positive"), sent, "03-02 -4500 Kiosco")]);
+}
+
+#[test]
+fn a_title_names_the_currency_of_the_rows_under_it() {
+    let clp = account("CLP");
+    let table = "Fecha;Glosa;Monto\n2/3/2026;Kiosco;-4500\n16/3/2026;Venta;9000\n";
+    expect(&[
+        (clp, &format!("Cuenta Corriente en Dólares\n\n{table}"), "OTHER_CURRENCY@1"),
+        (account("USD"), &format!("Cartola en pesos\n\n{table}"), "OTHER_CURRENCY@1"),
+        (clp, &format!("{table}\nMovimientos internacionales (USD)\n{table}"), "OTHER_CURRENCY@5"),
+        (clp, &format!("{table}\nMovimientos internacionales (USD)\n"), TWO),
+        (clp, &format!("Cuenta en pesos\nTitular: Dolar SpA\n{table}"), TWO),
+        (clp, "Fecha;Glosa;Monto origen;Monto USD\n2/3/2026;Hotel;-4500;-5\n", "UNKNOWN_COLUMNS@1"),
+    ]);
+}
+
+#[test]
+fn a_figure_beside_or_under_the_amounts_is_not_taken_for_what_it_only_resembles() {
+    let clp = account("CLP");
+    let table = "Fecha;Glosa;Monto\n2/3/2026;Kiosco;-4500\n16/3/2026;Venta;9000\n";
+    expect(&[
+        (clp, "Fecha;Glosa;Monto;Devuelto\n2/3/2026;Kiosco;-4500;0\n16/3/2026;Venta;9000;9000\n", TWO),
+        (clp, "Fecha;Glosa;Monto;Charges\n2/3/2026;Kiosco;-4400;100\n16/3/2026;Venta;9000;\n", "UNKNOWN_COLUMNS@1"),
+        (
+            clp,
+            "Fecha;Glosa;Monto;Comisión;Saldo\n2/3/2026;Kiosco;-4400;100;1\n16/3/2026;Venta;9300;300;9001\nTotal;;4900;400;\n",
+            TWO,
+        ),
+        (clp, &format!("{table}31/3/2026;Total;4400\n"), "AMBIGUOUS_ROW@4"),
+        (clp, &format!("{table}31/3/2026;Solde au 31/03/2026;5500\n"), TWO),
+        (clp, &format!("{table}31/3/2026;Endsaldo;5500\n"), TWO),
+    ]);
+}
+
+#[test]
+fn one_year_is_not_given_to_both_sides_of_new_year_and_a_heading_may_give_the_zone() {
+    let clp = account("CLP");
+    let table = "Fecha;Glosa;Monto\n30/12;Kiosco;-4500\n02/01;Venta;9000\n";
+    expect(&[
+        (clp.with("year: 2025"), table, "MISSING_YEAR"),
+        (clp, &format!("Period: 01/12/2025 - 31/01/2026\n{table}"), "2025-12-30 -4500 Kiosco | 01-02 9000 Venta"),
+        (clp, "Date (UTC),Description,Amount\n2026-03-03 01:30:00,Kiosco,-4500\n2026-03-16 12:00:00,Venta,9000\n", TWO),
+    ]);
+}

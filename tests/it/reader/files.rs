@@ -30,6 +30,7 @@ fn each_profile_recognizes_and_reads_its_example() {
             "02-26 -15000 FERRETERIA EJEMPLO [2/6] | 04-02 80000 PAGO TARJETA, GRACIAS | 04-20 -4500 KIOSCO EJEMPLO [pending]",
         ),
         ("kbc-account", account("EUR"), "03-02 -4.50 VOORBEELD BROOD | 03-16 250.00 VOORBEELD FACTUUR 7"),
+        ("paypal-activity", account("EUR"), "03-02 -4.50 Example Bakery | 03-16 90.00 Example Customer"),
         ("kbc-card", card("EUR"), "03-02 -4.50 Bakkerij Voorbeeld | 03-16 90.00 Betaling"),
         ("ing-netherlands", account("EUR"), "03-02 -4.50 Bakkerij Voorbeeld | 03-16 250.00 Klant Voorbeeld"),
         ("raiffeisen-czechia", account("CZK"), "03-02 -45.00 Příklad chléb | 03-16 2500.00 Příklad faktura"),

@@ -91,7 +91,9 @@ impl Chooser<'_> {
             pairs().filter(|(one, other)| self.survey.complements(*one, &[*other]) && self.survey.is_used(*other));
         let sides = sides.map(|(debit, credit)| vec![(Role::Debit, debit), (Role::Credit, credit)]);
         let with_fee = pairs().filter(|(_, fee)| {
-            self.is_open(Role::Fee) && self.survey.is_used(*fee) && !self.is_named_as(*fee, Role::Amount)
+            self.is_open(Role::Fee)
+                && self.survey.is_used(*fee)
+                && ![Role::Amount, Role::Credit].iter().any(|role| self.is_named_as(*fee, *role))
         });
         let with_fee = with_fee.map(|(amount, fee)| vec![(Role::Amount, amount), (Role::Fee, fee)]);
         let alone = figures.iter().map(|amount| vec![(Role::Amount, *amount)]);
@@ -144,7 +146,8 @@ impl Chooser<'_> {
                 let best_rank = self.suggestion(best).map_or(0, |(_, rank)| rank);
                 let is_of_one_currency =
                     account::currency_in(self.name(best)) == account::currency_in(self.name(rival));
-                if !is_of_one_currency
+                let is_second_hand = best_rank >= NOT_ITS_OWN && account::currency_in(self.name(best)).is_none();
+                if !is_of_one_currency && !is_second_hand
                     || rank.of_name >= NOT_ITS_OWN && best_rank < NOT_ITS_OWN
                     || !self.survey.differ(best, rival)
                 {
@@ -154,7 +157,7 @@ impl Chooser<'_> {
                 if matches!(role, Role::Debit | Role::Credit) && self.survey.complements(rival, &taken) {
                     self.columns.more_sides.push((role, rival));
                     taken.push(rival);
-                } else if rank.of_name == best_rank || is_vague || role != Role::Amount {
+                } else if rank.of_name == best_rank || is_second_hand || is_vague || role != Role::Amount {
                     let (one, other) = (self.shown(best), self.shown(rival));
                     let message =
                         format!("both {one} and {other} may be the {role}; set `columns.{role}` in the feed's config");
@@ -172,7 +175,15 @@ impl Chooser<'_> {
     fn account_for_fee(&self, choice: &mut Choice) {
         let is_net =
             self.columns.get(Role::Amount).is_some_and(|column| self.suggestion(column) == Some((Role::Amount, 0)));
-        let is_fee = |column: &usize| self.is_named_as(*column, Role::Fee) && self.survey.is_used(*column);
+        // Alone, `Charges` are the debits.
+        let is_charges = |column: usize| {
+            let amount = self.columns.get(Role::Amount);
+            self.name(column).eq_ignore_ascii_case("charges")
+                && amount.is_some_and(|amount| !self.survey.restates(column, &[amount]))
+        };
+        let is_fee = |column: &usize| {
+            (self.is_named_as(*column, Role::Fee) || is_charges(*column)) && self.survey.is_used(*column)
+        };
         let Some(fee) = self.free_figures().into_iter().find(is_fee).filter(|_| self.is_open(Role::Fee) && !is_net)
         else {
             return;
@@ -183,8 +194,9 @@ impl Chooser<'_> {
             return;
         }
         let message = format!(
-            "no balance shows whether the amounts include the fees in {}; in the feed's config, set `columns.fee` to {} \
-             if they are charged on top, or to 0 if they are included",
+            "no balance shows whether the amounts include the fees in {}; in the feed's config, set `columns.amount` to \
+             the column of what the account gained or lost, if there is one; or else `columns.fee` to {} if they are \
+             charged on top, or to 0 if they are included",
             self.shown(fee),
             fee + 1
         );

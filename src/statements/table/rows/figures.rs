@@ -26,13 +26,21 @@ impl<'a> Reader<'a> {
         let columns = self.plan.columns;
         let money = self.plan.signs.read(row, columns, self.notation).ok().flatten();
         let is_dated = dates::parse_in_date_column(columns.date(row).text).is_some();
+        let is_money_in = money.as_ref().is_some_and(|money| money.amount.is_sign_positive());
         let Some(amount) = money.map(|money| money.amount.abs()).filter(|amount| is_dated && !amount.is_zero()) else {
             return Ok(false);
         };
         let description = columns.description(row).text;
         let is_bare = labels::may_be_a_movement(description);
         if !label.is_balance() {
-            return Ok(is_bare && (amount != self.net.abs() || self.rows.entries.len() < 2));
+            let is_movement = is_bare && (amount != self.net.abs() || self.rows.entries.len() < 2);
+            let is_last =
+                self.plan.body.items.last().is_some_and(|last| self.plan.grid.row(last.row as usize).line == row.line);
+            let is_unchecked = self.labelled_balances < 2 && !columns.has(Role::Balance);
+            if is_movement && is_money_in && is_last && is_unchecked {
+                return Err(labels::doubt(description, "may be a total that the rows do not add up to"));
+            }
+            return Ok(is_movement);
         }
         match self.notation.read_figure(columns.cell(row, Role::Balance)) {
             Some(balance) => Ok(balance.abs() != amount),
@@ -93,7 +101,8 @@ impl<'a> Reader<'a> {
             Label::Current => (Kind::Closing, false),
             Label::Debits { is_whole } => (Kind::MoneyOut, is_whole && is_account),
             Label::Credits { is_whole } => (Kind::MoneyIn, is_whole && is_account),
-            Label::Total { is_whole } => (Kind::Net, is_whole && is_account),
+            // The total of the amounts leaves out a column of fees.
+            Label::Total { is_whole } => (Kind::Net, is_whole && is_account && !self.plan.columns.has(Role::Fee)),
             Label::Interim | Label::OtherBalance => return,
         };
         self.rows.stated.figures.push(Figure { kind, amount, line, is_binding });
