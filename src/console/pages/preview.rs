@@ -73,7 +73,9 @@ fn mapping(v: &Visit, feed: &Feed, sample: Option<&Sample>) -> anyhow::Result<Op
         fields.text(way).split(',').map(str::trim).filter(|it| !it.is_empty()).map(move |it| (it, way))
     };
     let directions: BTreeMap<&str, &str> = words("in").chain(words("out")).collect();
-    let mut config = Map::from_iter([("columns".into(), json!(columns))]);
+    // With no column chosen, all are found by their names.
+    let mut config =
+        Map::from_iter(columns.values().any(|number| *number > 0).then(|| ("columns".into(), json!(columns))));
     config.extend(NOTATIONS.into_iter().filter_map(|key| Some((key.into(), fields.get(key)?.into()))));
     config.extend(
         fields.get("year").map(|year| ("year".into(), year.parse::<u16>().map_or_else(|_| year.into(), Value::from))),
@@ -204,7 +206,7 @@ fn ways_to_read(v: &Visit, mappable: Option<&Sample>, preview: &Preview) -> Mark
         input type="hidden" name="shown" value=(settings(&shown).digest());
         div {
             @if let Some(sample) = mappable {
-                p { (v.t("Say what each column holds. The feed keeps it for files with this header.", "Indica qué contiene cada columna. La fuente lo recuerda para los archivos con este encabezado.")) }
+                p { (v.t("Say what each column holds, or choose none to go by their names. The feed keeps it for files with this header.", "Indica qué contiene cada columna, o no elijas ninguna para guiarse por sus nombres. La fuente lo recuerda para los archivos con este encabezado.")) }
                 div.scroll tabindex="0" { table {
                     thead {
                         tr { @for index in 0..sample.width { td {

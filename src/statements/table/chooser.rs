@@ -78,8 +78,9 @@ const WHICH_AMOUNTS: &str = "the amounts, or which way they go";
 fn unknown_columns(lacking: &str, names: &[String]) -> Refusal {
     let among = if names.is_empty() { "there is no header".into() } else { format!("the header is {}", listed(names)) };
     let message = format!(
-        "nothing says which column holds {lacking} ({among}); declare `columns` in the feed's config, such as \
-         `columns: {{ date: 1, description: 2, debit: 3, credit: 4 }}`"
+        "nothing says which column holds {lacking} ({among}); declare `columns` in the feed's config with this file's \
+         numbers, such as `columns: {{ date: 1, description: 2, debit: 3, credit: 4 }}`, and `fee` if a column has fees \
+         that the amounts leave out"
     );
     Refusal::new("UNKNOWN_COLUMNS", message)
 }

@@ -183,8 +183,7 @@ impl Signs {
                 let flag = columns.cell(row, Role::Direction).text;
                 let Some([debit, credit]) = sides(row, columns, flags.as_ref()) else {
                     let is_skipped = flags.as_ref().is_some_and(|flags| flags.contains_key(&flag_key(flag)));
-                    let what =
-                        "does not say whether the money came in or went out (see `directions` in the feed's config)";
+                    let what = "does not say whether the money came in or went out (in the feed's config, list each flag, as in `directions: { X: out, Y: in }`)";
                     return if is_skipped {
                         Ok(None)
                     } else {
@@ -310,7 +309,8 @@ fn purchases_are_positive<'a>(
     let declared: Vec<_> = options.settings.money_in.iter().map(|phrase| words::fold(phrase)).collect();
     let is_typed_as_payment = |row: GridRow<'_>| {
         let mut unclaimed = row.filled().filter(|(column, cell)| !columns.is_taken(*column) && cell.text.len() < 10);
-        unclaimed.any(|(_, cell)| Words("pago|payment|pagamento|abono").has(&words::fold(cell.text)))
+        unclaimed
+            .any(|(_, cell)| Words("pago|payment|pagamento|abono|refund|return|estorno").has(&words::fold(cell.text)))
     };
     // By sign, positive first.
     let (mut others, mut doubtful, mut payments) = ([0_usize; 2], [0_usize; 2], [None; 2]);

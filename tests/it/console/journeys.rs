@@ -92,6 +92,17 @@ async fn unknown_columns_are_mapped_once_and_a_search_goes_through_the_whole_jou
     browser.go("/console/acme/entries?text=olu").await;
     browser.sees("Mar 14, 2020").await;
     assert_eq!(browser.script("return document.querySelectorAll('#found tbody tr').length").await, 2);
+
+    site.write("yearless.csv", "Fecha;Glosa;Monto;Flujo\n02/03;Kiosco;4500;Sale\n16/03;Venta;9000;Entra\n");
+    browser.go("/console/acme/feeds/bank").await;
+    browser.choose_file(&site.folder.join("yearless.csv")).await;
+    browser.click("Preview").await;
+    browser.sees("has no year").await;
+    for (field, value) in [("year", "2019"), ("in", "Entra"), ("out", "Sale")] {
+        browser.r#type(field, value).await;
+    }
+    browser.click("Try this mapping").await;
+    browser.sees("-4,500").await;
 }
 
 #[tokio::test]

@@ -40,6 +40,16 @@ fn a_cards_sign_needs_a_payments_words_or_a_clear_majority() {
     expect(&[
         (card("CLP"), &rows(&["Bazar;50", "Zeta;-20", "Omega;-30"]), "AMBIGUOUS_SIGN"),
         (
+            card("CLP").with("money_in: [Gracias]"),
+            &rows(&["Bazar;50", "Gracias;20", "Nota de crédito;30"]),
+            "AMBIGUOUS_SIGN@4",
+        ),
+        (
+            card("CLP").with("money_in: [Gracias]"),
+            &rows(&["Bazar;50;Purchase", "Gracias;20;Payment", "Zeta;30;Refund"]),
+            "AMBIGUOUS_SIGN@4",
+        ),
+        (
             card("CLP"),
             &rows(&["Bazar;50", "Autopay 1;-20", "Autopay 1;-30"]),
             "03-02 -50 Bazar | 03-02 20 Autopay 1 | 03-02 30 Autopay 1",
