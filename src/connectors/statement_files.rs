@@ -68,18 +68,22 @@ impl Connector for StatementFiles {
             partial: context.options.partial,
         };
         let statement = statements::read(source, &options)?;
-        let is_year_of_another = mapping.and_then(|mapping| mapping.year_of.as_ref()).zip(sample);
-        if is_year_of_another.is_some_and(|(file, sample)| *file != sample.digest())
-            && is_of_this_season(&statement, context.today)
-        {
-            let settings = &Settings { year: None, ..settings.clone() };
-            statements::read(source, &Options { settings, ..options }).map_err(|refusal| Refusal {
-                message: "the dates have no year, and may be recent ones; the mapping's `year` was given for another file, so give the mapping again".into(),
-                ..refusal
-            })?;
+        let year_of = mapping.and_then(|mapping| mapping.year_of.as_ref());
+        let is_year_of_another = year_of.zip(sample).is_some_and(|(file, sample)| *file != sample.digest());
+        if is_year_of_another && is_of_this_season(&statement, context.today) {
+            check_without_year(source, &options)?;
         }
         Ok(Box::new(Read { statement }))
     }
+}
+
+/// Refuses a file that only the `year` can date.
+fn check_without_year(source: &[u8], options: &Options<'_>) -> Result<(), Refusal> {
+    let settings = &Settings { year: None, ..options.settings.clone() };
+    let message = "the dates have no year, and may be recent ones; the mapping's `year` was given for another file, so \
+                   give the mapping again";
+    let read = statements::read(source, &Options { settings, ..*options });
+    read.map(drop).map_err(|refusal| Refusal { message: message.into(), ..refusal })
 }
 
 /// Whether a row would be of the last three months, if it were of a later year.

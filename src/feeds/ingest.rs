@@ -15,6 +15,7 @@ use super::{
     corrections::Corrector,
     events::ImportRefused,
     imports::{Import, RefusalView},
+    lessons,
     plan::{self, Occasion, Plan},
     replacements, rereading, review, sources, stage,
 };
@@ -136,6 +137,6 @@ async fn refuse(attempt: &Attempt, mut tx: Tx, import: &Import, feed: &Feed, ref
     let update = sqlx::query("update imports set feed_settings = $2, refusal = $3 where id = $1");
     update.bind(import.id).bind(feed.reading_settings()).bind(Json(view)).execute(&mut *tx).await?;
     changes::queue_analysis_unless_imports_wait(&mut tx, &attempt.origin).await?;
-    super::lessons::take_back_mappings(&mut tx, feed, &[import.id]).await?;
+    lessons::take_back_mappings(&mut tx, feed, &[import.id]).await?;
     attempt.commit(tx, Outcome::Fail(format!("{}: {refusal}", import.name))).await
 }

@@ -50,10 +50,17 @@ pub(super) struct Known {
     pub post_date: NaiveDate,
     pub amount: Decimal,
     pub digest: Option<i64>,
-    pub retired: bool,
+    retired: bool,
     missed: bool,
     /// It is of an earlier link, and its movement has another id now, or may be about to.
     is_superseded: bool,
+}
+
+impl Known {
+    /// Whether it is an id of this link, for a movement that has not been withdrawn.
+    pub fn is_current(&self) -> bool {
+        self.digest.is_some() && !self.retired
+    }
 }
 
 /// The part of a walk that is worth an import.
@@ -105,7 +112,7 @@ impl Chunk {
             Walk::of(api, remote_id, Span { since: self.since, until: self.until }, context.today).await?;
         let is_behind = is_importing(attempt.pool(), feed).await?;
         let mut known = self.known(attempt, feed, &rows).await?;
-        if known.keys().any(|id| !rows.contains_key(id)) {
+        if known.values().any(|one| one.is_current() && !rows.contains_key(&one.source_id)) {
             let listed = rows.iter().map(|(id, row)| (id.as_str(), fintoc::item(row, currency, &context))).collect();
             let renamed = renaming::find(&listed, &known);
             if !renamed.is_empty() {

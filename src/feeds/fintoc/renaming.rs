@@ -28,7 +28,7 @@ fn stem(id: &str) -> Likeness<'_> {
 
 /// Each old id with its new one. `listed` are all the rows of the days that `known` is of.
 pub fn find(listed: &BTreeMap<&str, Item>, known: &HashMap<String, Known>) -> Vec<(String, String)> {
-    let is_gone = |one: &&Known| one.digest.is_some() && !one.retired && !listed.contains_key(&*one.source_id);
+    let is_gone = |one: &&Known| one.is_current() && !listed.contains_key(&*one.source_id);
     let mut gone: Vec<&Known> = known.values().filter(is_gone).collect();
     gone.sort_by_key(|one| &one.source_id);
     let mut new: Vec<(&str, &Item)> = listed.iter().map(|(id, item)| (*id, item)).collect();

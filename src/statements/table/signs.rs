@@ -93,8 +93,7 @@ fn flag_key(text: &str) -> String {
 /// The amount column, or this period's instalment where the row has one.
 fn amount_cell<'a>(row: GridRow<'a>, columns: &Columns) -> Cell<'a> {
     let instalment = columns.cell(row, Role::InstalmentAmount);
-    let is_unused = instalment.is_blank() || amounts::glance(instalment).is_some_and(|found| found.value.is_zero());
-    if is_unused { columns.cell(row, Role::Amount) } else { instalment }
+    if amounts::is_nothing(instalment) { columns.cell(row, Role::Amount) } else { instalment }
 }
 
 fn is_negative(cell: Cell<'_>) -> Option<bool> {

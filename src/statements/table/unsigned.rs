@@ -35,6 +35,15 @@ pub fn are_all(rows: &Rows, plan: &Plan<'_>) -> bool {
         && rows.entries.iter().all(|it| it.amount.is_sign_positive())
 }
 
+/// A minus that only reversals have is no sign of the way that the others went.
+fn are_all_but_reversals(rows: &Rows, plan: &Plan<'_>) -> bool {
+    let negative = || movements(rows, plan).filter(|(entry, _)| entry.amount.is_sign_negative());
+    matches!(plan.signs, Signs::Signed { is_assumed: true, .. })
+        && negative().all(|(entry, _)| signs::is_reversal(rows.texts.get(plan.grid, entry.description)))
+        && negative().next().is_some()
+        && 2 * negative().count() < movements(rows, plan).count()
+}
+
 fn movements<'a>(rows: &'a Rows, plan: &'a Plan<'_>) -> impl Iterator<Item = (&'a Entry, GridRow<'a>)> {
     let movements = rows.entries.iter().filter(|entry| entry.is_movement()).take(SAMPLE_ROWS);
     movements.map(|entry| (entry, plan.grid.row(entry.row as usize)))
@@ -50,17 +59,7 @@ pub fn check(rows: &Rows, plan: &Plan<'_>) -> Result<(), Refusal> {
     };
     let is_undeclared = matches!(plan.signs, Signs::Signed { .. }) && plan.options.settings.sign.is_none();
     let is_unsigned = match plan.options.kind {
-        // A minus that only reversals have is no sign of the way that the others went.
-        AccountKind::Account => {
-            let is_reversal = |entry: &Entry| signs::is_reversal(rows.texts.get(plan.grid, entry.description));
-            let (plain, negative): (Vec<_>, Vec<_>) =
-                movements(rows, plan).map(|(entry, _)| entry).partition(|it| it.amount.is_sign_positive());
-            are_all(rows, plan)
-                || matches!(plan.signs, Signs::Signed { is_assumed: true, .. })
-                    && plain.len() > negative.len()
-                    && !negative.is_empty()
-                    && negative.into_iter().all(is_reversal)
-        }
+        AccountKind::Account => are_all(rows, plan) || are_all_but_reversals(rows, plan),
         AccountKind::Card => {
             is_undeclared && plan.options.settings.money_in.is_empty() && movements(rows, plan).all(is_plain)
         }
