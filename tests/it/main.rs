@@ -32,6 +32,7 @@ mod overlap;
 mod own_entries;
 mod pipelines;
 mod polling;
+mod postgres;
 mod private_database;
 mod processes;
 mod queue;

@@ -111,7 +111,7 @@ impl Site {
         copy.env.extend(self.env.iter().cloned().chain([("HABILITALO_SECRET_KEY", key.trim().to_owned())]));
         let (folder, database) = (self.folder.display(), self.private_server.as_ref().unwrap().url("postgres"));
         copy.shell(&format!("cp -r {folder}/pipelines.yaml {folder}/jobs .")).await;
-        let scripts = manual::examples("docs/operations.md", "sh");
+        let scripts = manual::examples("docs/postgresql.md", "sh");
         let script = scripts.iter().find(|script| script.contains("pg_dump")).unwrap();
         copy.shell(&format!("NEW_DATABASE_URL=$DATABASE_URL DATABASE_URL='{database}'\n{script}")).await;
         copy

@@ -1,0 +1,1 @@
+//! The PostgreSQL that users have: shared with other programs, and behind PgBouncer.
