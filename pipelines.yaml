@@ -1,5 +1,8 @@
 # What Habilitalo imports and runs. `habilitalo check` tells you of any mistake in it.
 
+# A database takes declarations only from a folder that has the same name here.
+project: habilitalo
+
 organizations:
   demo:
     timezone: America/Santiago

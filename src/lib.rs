@@ -4,9 +4,12 @@
 
 // Doors
 pub mod api;
-pub mod app;
 pub mod cli;
 pub mod console;
+
+// Operations
+pub mod app;
+pub mod operations;
 
 // Subjects
 pub mod analysis;

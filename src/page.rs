@@ -66,6 +66,10 @@ impl<T> Page<T> {
         Self { items, next_cursor: None }
     }
 
+    pub fn try_map<U>(self, change: impl FnMut(T) -> Result<U>) -> Result<Page<U>> {
+        Ok(Page { items: self.items.into_iter().map(change).collect::<Result<_>>()?, next_cursor: self.next_cursor })
+    }
+
     /// Moves the items into `all`, and answers how to ask for the next page.
     pub fn drain_into(self, all: &mut Vec<T>) -> Option<PageRequest> {
         all.extend(self.items);

@@ -8,9 +8,9 @@ use sqlx::{FromRow, PgConnection, PgExecutor, Row};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::OrganizationId;
+use super::{OrganizationId, organizations::Scope};
 use crate::{
-    db::text_enum,
+    db::{column, text_enum},
     declarations::Name,
     page::{Page, PageRequest},
     problem::{invalid, not_found},
@@ -43,6 +43,14 @@ impl Role {
     pub fn spans_organizations(self) -> bool {
         self >= Self::Service
     }
+}
+
+/// Someone who acts, with a key or on the command line.
+#[derive(Clone)]
+pub struct Person {
+    pub user: String,
+    pub role: Role,
+    pub groups: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, FromRow, ToSchema)]
@@ -134,23 +142,38 @@ pub struct Presented {
     pub organization: Option<String>,
 }
 
-/// For each, the key if it is valid, with the named organization if that exists.
-pub async fn authenticate(
-    db: impl PgExecutor<'_>,
-    presented: &[Presented],
-) -> Result<Vec<Option<(ApiKey, Option<OrganizationId>)>>> {
-    let (digests, names): (Vec<_>, Vec<_>) =
-        presented.iter().map(|one| (one.sha256, one.organization.as_deref())).unzip();
-    let rows = sqlx::query(with_organization!(
-        "select (select id from organizations where name = chosen) as chosen_id,",
-        "from unnest($1::bytea[], $2::text[]) with ordinality as presented (digest, chosen, position),
-              lateral (select * from api_keys where sha256 = digest and revoked_at is null
-                       and not exists (select from organizations o where o.id = organization_id and suspended_at is not null) offset 0) key"
-    ));
+#[derive(Clone)]
+pub struct Authenticated {
+    pub key: ApiKey,
+    /// The organization that the request names, if that exists; with none named, the key's own.
+    pub scope: Option<Scope>,
+}
+
+/// `None` for each key that is not valid.
+pub async fn authenticate(db: impl PgExecutor<'_>, presented: &[Presented]) -> Result<Vec<Option<Authenticated>>> {
+    let rows = sqlx::query(
+        "select position, key.*, own.name as organization,
+                scope.id as scope_id, scope.name as scope_name, scope.suspended_at is not null as is_suspended
+         from unnest($1::bytea[], $2::text[]) with ordinality as presented (digest, chosen, position)
+         cross join lateral (select * from api_keys where sha256 = digest and revoked_at is null offset 0) key
+         left join organizations own on own.id = key.organization_id
+         left join organizations scope on scope.name = coalesce(chosen, own.name)
+         where own.suspended_at is null",
+    )
+    .bind(column(presented, |one| one.sha256))
+    .bind(column(presented, |one| one.organization.as_deref()))
+    .fetch_all(db)
+    .await?;
     let mut found = vec![None; presented.len()];
-    for row in rows.bind(digests).bind(names).fetch_all(db).await? {
+    for row in rows {
+        let scope = match row.try_get("scope_id")? {
+            Some(id) => {
+                Some(Scope { id, name: row.try_get("scope_name")?, is_suspended: row.try_get("is_suspended")? })
+            }
+            None => None,
+        };
         let index = usize::try_from(row.try_get::<i64, _>("position")? - 1)?;
-        found[index] = Some((ApiKey::from_row(&row)?, row.try_get("chosen_id")?));
+        found[index] = Some(Authenticated { key: ApiKey::from_row(&row)?, scope });
     }
     Ok(found)
 }

@@ -33,9 +33,23 @@ pub struct Organization {
     pub sees_all_events: bool,
     /// Declared in `pipelines.yaml`, and so read-only elsewhere.
     pub declared: bool,
-    /// Since when its keys, schedules and incoming webhooks are stopped.
+    /// Since when its keys are refused, and no work is started for it.
     pub suspended_at: Option<DateTime<Utc>>,
     pub created_at: DateTime<Utc>,
+}
+
+/// The organization that a request acts in.
+#[derive(Clone)]
+pub struct Scope {
+    pub id: OrganizationId,
+    pub name: String,
+    pub is_suspended: bool,
+}
+
+impl From<Organization> for Scope {
+    fn from(organization: Organization) -> Self {
+        Self { id: organization.id, name: organization.name, is_suspended: organization.suspended_at.is_some() }
+    }
 }
 
 /// An IANA time zone.
@@ -115,6 +129,10 @@ pub async fn back_offices(db: impl PgExecutor<'_>) -> Result<Vec<OrganizationId>
 
 pub async fn get(db: impl PgExecutor<'_>, id: OrganizationId) -> Result<Organization> {
     Ok(sqlx::query_as("select * from organizations where id = $1").bind(id).fetch_one(db).await?)
+}
+
+pub async fn suspended(db: impl PgExecutor<'_>) -> Result<Vec<OrganizationId>> {
+    Ok(sqlx::query_scalar("select id from organizations where suspended_at is not null").fetch_all(db).await?)
 }
 
 /// Also the answer for one that the caller may not see.

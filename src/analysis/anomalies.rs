@@ -255,6 +255,18 @@ pub async fn list(
     }))
 }
 
+/// It stays so until the transaction ends.
+pub async fn lock_status(
+    connection: &mut PgConnection,
+    organization: OrganizationId,
+    id: Uuid,
+) -> Result<AnomalyStatus> {
+    let status =
+        sqlx::query_scalar("select status from anomalies where organization_id = $1 and id = $2 for no key update");
+    let status = status.bind(organization).bind(id).fetch_optional(connection).await?;
+    status.ok_or_else(|| not_found(format!("there is no anomaly {id}")))
+}
+
 pub async fn review(
     connection: &mut PgConnection,
     origin: &Origin,

@@ -264,19 +264,32 @@ pub async fn upcoming(
 }
 
 /// A paused or ended pattern stays so, and raises no misses. `Active` gives it back to its occurrences.
-pub async fn hold(connection: &mut PgConnection, origin: &Origin, id: Uuid, status: PatternStatus) -> Result<Pattern> {
-    lock(connection, origin.organization).await?;
-    let found = sqlx::query_as("select * from patterns where organization_id = $1 and id = $2")
-        .bind(origin.organization)
-        .bind(id);
-    let mut pattern: Pattern =
-        found.fetch_optional(&mut *connection).await?.ok_or_else(|| not_found(format!("there is no pattern {id}")))?;
+/// It stays as it is until the transaction ends.
+pub async fn locked(connection: &mut PgConnection, organization: OrganizationId, id: Uuid) -> Result<Pattern> {
+    lock(connection, organization).await?;
+    let found = sqlx::query_as("select * from patterns where organization_id = $1 and id = $2");
+    let found = found.bind(organization).bind(id).fetch_optional(connection).await?;
+    found.ok_or_else(|| not_found(format!("there is no pattern {id}")))
+}
+
+/// Of a pattern that is [`locked`].
+pub async fn hold(
+    connection: &mut PgConnection,
+    origin: &Origin,
+    mut pattern: Pattern,
+    status: PatternStatus,
+) -> Result<Pattern> {
     if std::mem::replace(&mut pattern.data.status, status) != status {
         Publication::of(&pattern.data)?.publish(connection, Cause::of(origin)).await?;
     }
     let update = sqlx::query(
         "update patterns set data = $2::json, held_status = nullif($3, 'active'), ended_on = null where id = $1",
     );
-    update.bind(id).bind(serde_json::to_string(&pattern.data)?).bind(status).execute(connection).await?;
+    update
+        .bind(pattern.data.pattern_id)
+        .bind(serde_json::to_string(&pattern.data)?)
+        .bind(status)
+        .execute(connection)
+        .await?;
     Ok(pattern)
 }

@@ -5,22 +5,16 @@ use std::time::Duration;
 use axum::{
     body::{Body, HttpBody},
     extract::{FromRequest, Request},
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::StatusCode,
 };
 use futures_util::StreamExt;
-use serde::de::DeserializeOwned;
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
 use super::{
     Api,
     error::{ApiError, ApiResult},
-    write::Write,
 };
-use crate::{
-    declarations::{check_nesting, decode},
-    feeds::Source,
-    statements::MAX_FILE_BYTES,
-};
+use crate::{declarations::check_nesting, feeds::Source, operations::Actor};
 
 pub const MAX_KIB_IN_MEMORY: usize = 1 << 20;
 const MAX_JSON_BYTES: usize = 16 << 20;
@@ -29,6 +23,8 @@ pub const MULTIPART_OVERHEAD_BYTES: usize = 64 << 10;
 const UNCOUNTED_BYTES: usize = 1 << 20;
 const MAX_SILENCE: Duration = Duration::from_secs(30);
 const MAX_DISCARDING: Duration = Duration::from_secs(5);
+
+pub type Memory = Option<OwnedSemaphorePermit>;
 
 fn too_large(max_bytes: usize) -> ApiError {
     ApiError::new(
@@ -44,7 +40,7 @@ pub async fn read(api: &Api, body: Body, max_bytes: usize) -> ApiResult<(Vec<u8>
     let (mut bytes, mut share) = (Vec::new(), None);
     while stated.unwrap_or(0).max(bytes.len()) <= max_bytes {
         if share.is_none() && stated.unwrap_or(bytes.len()) > UNCOUNTED_BYTES {
-            share = api.0.body_memory.clone().acquire_many_owned((stated.unwrap_or(max_bytes) >> 10) as u32).await.ok();
+            share = api.body_memory.clone().acquire_many_owned((stated.unwrap_or(max_bytes) >> 10) as u32).await.ok();
             bytes.reserve_exact(stated.unwrap_or(0));
         }
         match timeout(MAX_SILENCE, chunks.next()).await {
@@ -63,24 +59,15 @@ pub async fn read(api: &Api, body: Body, max_bytes: usize) -> ApiResult<(Vec<u8>
     Err(too_large(max_bytes))
 }
 
-/// The bytes of a JSON body, not yet parsed. An empty one is `{}`.
-pub struct RawJson(pub Vec<u8>, pub Write);
-
-impl FromRequest<Api> for RawJson {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
-        let (parts, body) = request.into_parts();
-        let (bytes, share) = read(api, body, MAX_JSON_BYTES).await?;
-        let bytes = if bytes.trim_ascii().is_empty() { b"{}".into() } else { bytes };
-        check_nesting(&bytes)
-            .map_err(|cause| ApiError::malformed("TOO_DEEP", format!("the body is refused: {cause}")))?;
-        if let Err(error) = serde_json::from_slice::<&serde_json::value::RawValue>(&bytes) {
-            return Err(ApiError::malformed("MALFORMED_JSON", format!("the body is not JSON: {error}")));
-        }
-        let write = Write::new(&parts, &bytes, share)?;
-        Ok(Self(bytes, write))
+/// Not yet parsed. An empty one is `{}`.
+pub async fn json(api: &Api, actor: &Actor, body: Body) -> ApiResult<(Vec<u8>, Memory)> {
+    let (bytes, memory) = read(api, body, MAX_JSON_BYTES).await?;
+    let bytes = if bytes.trim_ascii().is_empty() { b"{}".into() } else { bytes };
+    check_nesting(&bytes).map_err(|cause| ApiError::malformed("TOO_DEEP", format!("the body is refused: {cause}")))?;
+    if let Err(error) = serde_json::from_slice::<&serde_json::value::RawValue>(&bytes) {
+        return Err(ApiError::malformed("MALFORMED_JSON", format!("the body is not JSON: {error}")));
     }
+    Ok((bytes, memory))
 }
 
 /// From someone who has yet to prove who they are, and so never large enough to take a share of the memory.
@@ -94,37 +81,17 @@ impl FromRequest<Api> for Unauthenticated {
     }
 }
 
-pub struct JsonBody<T>(pub T, pub Write);
-
-impl<T: DeserializeOwned> FromRequest<Api> for JsonBody<T> {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
-        let RawJson(bytes, write) = RawJson::from_request(request, api).await?;
-        Ok(Self(decode(&mut serde_json::Deserializer::from_slice(&bytes))?, write))
-    }
-}
-
-/// For a POST that takes nothing.
-pub type NoBody = JsonBody<super::params::NoFilter>;
-
-/// A file, as the body or as the one file of a multipart form.
-pub struct Upload<const MAX_BYTES: usize = MAX_FILE_BYTES>(pub Source, pub Write);
-
-impl<const MAX_BYTES: usize> FromRequest<Api> for Upload<MAX_BYTES> {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
-        let (parts, body) = request.into_parts();
-        let content_type = parts.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let is_form = content_type.to_ascii_lowercase().starts_with("multipart/form-data");
-        let (bytes, share) = read(api, body, MAX_BYTES + if is_form { MULTIPART_OVERHEAD_BYTES } else { 0 }).await?;
-        let (name, bytes) = if is_form { only_file(content_type, bytes).await? } else { (None, bytes) };
-        let source = source(name, bytes, MAX_BYTES).await?;
-        // By the file alone, since a client that tries again picks another boundary.
-        let write = Write::new(&parts, &source.sha256, share)?;
-        Ok(Self(source, write))
-    }
+pub async fn file(
+    api: &Api,
+    actor: &Actor,
+    body: Body,
+    content_type: &str,
+    max_bytes: usize,
+) -> ApiResult<(Source, Memory)> {
+    let is_form = content_type.to_ascii_lowercase().starts_with("multipart/form-data");
+    let (bytes, memory) = read(api, body, max_bytes + if is_form { MULTIPART_OVERHEAD_BYTES } else { 0 }).await?;
+    let (name, bytes) = if is_form { only_file(content_type, bytes).await? } else { (None, bytes) };
+    Ok((source(name, bytes, max_bytes).await?, memory))
 }
 
 pub async fn source(name: Option<String>, bytes: Vec<u8>, max_bytes: usize) -> ApiResult<Source> {

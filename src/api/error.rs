@@ -12,6 +12,7 @@ use crate::{
     db,
     declarations::Fault,
     feeds::receiver::Unverified,
+    operations::Unknown,
     problem::{Problem, ProblemKind},
 };
 
@@ -40,7 +41,7 @@ pub struct ProblemDocument {
 pub enum ApiError {
     Problem(StatusCode, &'static str, String),
     Refused(Findings),
-    /// Not an error, but it ends the handler like one, such as the answer that this request was already given.
+    /// Not an error, but it ends the handler like one, such as a redirection.
     Early(Box<Response>),
 }
 
@@ -72,11 +73,13 @@ impl From<anyhow::Error> for ApiError {
             Ok(findings) => return Self::Refused(findings),
             Err(error) => error,
         };
-        if error.is::<Unverified>() {
+        if error.is::<Unverified>() || error.is::<Unknown>() {
             return Self::new(StatusCode::UNAUTHORIZED, "UNAUTHORIZED", error.to_string());
         }
         if let Some(problem) = error.downcast_ref::<Problem>() {
             let status = match problem.kind {
+                // It is a header that is missing.
+                ProblemKind::Invalid if problem.code == "ORGANIZATION_REQUIRED" => StatusCode::BAD_REQUEST,
                 ProblemKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
                 ProblemKind::NotFound => StatusCode::NOT_FOUND,
                 ProblemKind::Conflict => StatusCode::CONFLICT,

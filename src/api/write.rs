@@ -1,126 +1,121 @@
-//! The one way in which a request writes: in one transaction, with its reply kept under its `Idempotency-Key`.
+//! A request with a body, and the headers that qualify the change that it asks for.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::Deref;
 
 use axum::{
-    http::{StatusCode, header::CONTENT_TYPE, request::Parts},
-    response::{IntoResponse, Response},
+    body::Body,
+    extract::{FromRequest, FromRequestParts, Request},
+    http::{header::CONTENT_TYPE, request::Parts},
 };
-use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
-use sqlx::PgConnection;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
-    caller::Caller,
+    Api,
+    body::{self, Memory},
+    caller::header,
     error::{ApiError, ApiResult},
+    params::NoFilter,
 };
 use crate::{
-    access::idempotency::{self, IdempotentRequest, Reply},
-    db::Tx,
-    queue::Origin,
-    secrets::Vault,
+    declarations::decode,
+    feeds::Source,
+    operations::{Action, Actor},
 };
 
 pub const IDEMPOTENCY_HEADER: &str = "Idempotency-Key";
+pub const STATE_HEADER: &str = "Habilitalo-If-State";
 const MAX_KEY_BYTES: usize = 255;
 
-pub struct Write {
-    /// The key, and a digest of what was asked.
-    idempotency: Option<(String, [u8; 32])>,
-    _body_memory: Option<OwnedSemaphorePermit>,
+/// Its caller is known, and its body is still to come. Each way to read it takes the action that it is for, so that
+/// nothing is read from a caller whom the operation would refuse.
+pub struct Unread {
+    api: Api,
+    actor: Actor,
+    parts: Parts,
+    body: Body,
 }
 
-impl Write {
-    pub fn new(parts: &Parts, body: &[u8], body_memory: Option<OwnedSemaphorePermit>) -> ApiResult<Self> {
-        let Some(key) = parts.headers.get(IDEMPOTENCY_HEADER) else {
-            return Ok(Self { idempotency: None, _body_memory: body_memory });
+/// The actor of a request whose body has been read, with the memory that the body takes.
+pub struct Sender {
+    actor: Actor,
+    _memory: Memory,
+}
+
+impl Deref for Sender {
+    type Target = Actor;
+
+    fn deref(&self) -> &Actor {
+        &self.actor
+    }
+}
+
+impl FromRequest<Api> for Unread {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
+        let (mut parts, body) = request.into_parts();
+        let actor = Actor::from_request_parts(&mut parts, api).await?;
+        Ok(Self { api: api.clone(), actor, parts, body })
+    }
+}
+
+impl Sender {
+    /// `content` tells this request from another with the same key.
+    fn new(actor: Actor, parts: &Parts, content: &[u8], memory: Memory) -> ApiResult<Self> {
+        let mut actor = match header(parts, STATE_HEADER) {
+            Some(state) => actor.having_seen(Some(&state)),
+            None => actor,
         };
-        let key = key.to_str().ok().filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).ok_or_else(|| {
-            ApiError::malformed(
-                "INVALID_IDEMPOTENCY_KEY",
-                format!("an {IDEMPOTENCY_HEADER} has from 1 to {MAX_KEY_BYTES} ASCII characters"),
-            )
-        })?;
-        let digest =
-            Sha256::new().chain_update(format!("{} {}\n", parts.method, parts.uri)).chain_update(body).finalize();
-        Ok(Self { idempotency: Some((key.to_owned(), digest.into())), _body_memory: body_memory })
-    }
-
-    pub fn request(&self, caller: &Caller) -> Option<IdempotentRequest> {
-        let (key, digest) = self.idempotency.clone()?;
-        // Keyed, because a body may hold secrets that a plain hash would let someone guess at.
-        Some(IdempotentRequest {
-            organization: caller.scope,
-            key,
-            sha256: caller.api.project.vault.fingerprint(&digest),
-        })
-    }
-
-    /// [`Write::begin`], for what is done in the caller's one organization.
-    pub async fn begin_in_organization(&self, caller: &Caller) -> ApiResult<(Origin, Writing)> {
-        Ok((caller.origin().await?, self.begin(caller).await?))
-    }
-
-    /// Ends the handler with the first answer, if the request is a repeat.
-    pub async fn begin(&self, caller: &Caller) -> ApiResult<Writing> {
-        let (mut tx, vault) = (caller.pool().begin().await?, caller.api.project.vault.clone());
-        let request = self.request(caller);
-        if let Some(request) = &request
-            && let Some(first) = idempotency::claim(&mut tx, &vault, &[(request, None)]).await?.remove(0)
-        {
-            return Err(ApiError::Early(Box::new(Answer::Replayed(first?).into_response())));
+        if let Some(key) = parts.headers.get(IDEMPOTENCY_HEADER) {
+            let key = key.to_str().ok().filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).ok_or_else(|| {
+                let rule = format!("an {IDEMPOTENCY_HEADER} has from 1 to {MAX_KEY_BYTES} ASCII characters");
+                ApiError::malformed("INVALID_IDEMPOTENCY_KEY", rule)
+            })?;
+            let asked = Sha256::new().chain_update(format!("{} {}\n", parts.method, parts.uri)).chain_update(content);
+            actor = actor.once(key.to_owned(), &asked.finalize());
         }
-        Ok(Writing { tx, vault, request })
+        Ok(Self { actor, _memory: memory })
     }
 }
 
-pub enum Answer {
-    First(Reply),
-    Replayed(Reply),
-}
+impl Unread {
+    pub async fn json<T: DeserializeOwned>(self, action: Action) -> ApiResult<(Sender, T)> {
+        self.actor.authorize(action)?;
+        self.json_of_any_role().await
+    }
 
-pub fn reply_of(status: StatusCode, body: impl Serialize) -> anyhow::Result<Reply> {
-    Ok(Reply { status: status.as_u16(), body: serde_json::to_vec(&body)? })
-}
+    /// For an operation that judges the person before their role.
+    pub async fn json_of_any_role<T: DeserializeOwned>(self) -> ApiResult<(Sender, T)> {
+        let (bytes, memory) = body::json(&self.api, &self.actor, self.body).await?;
+        let sender = Sender::new(self.actor, &self.parts, &bytes, memory)?;
+        Ok((sender, decode(&mut serde_json::Deserializer::from_slice(&bytes))?))
+    }
 
-impl IntoResponse for Answer {
-    fn into_response(self) -> Response {
-        let mark = matches!(self, Self::Replayed(_)).then_some([("idempotent-replayed", "true")]);
-        let (Self::First(Reply { status, body }) | Self::Replayed(Reply { status, body })) = self;
-        (StatusCode::from_u16(status).unwrap_or_default(), [(CONTENT_TYPE, "application/json")], mark, body)
-            .into_response()
+    pub async fn raw_json(self, action: Action) -> ApiResult<(Sender, Vec<u8>)> {
+        self.actor.authorize(action)?;
+        let (bytes, memory) = body::json(&self.api, &self.actor, self.body).await?;
+        Ok((Sender::new(self.actor, &self.parts, &bytes, memory)?, bytes))
+    }
+
+    /// As the body, or as the one file of a multipart form.
+    pub async fn file(self, action: Action, max_bytes: usize) -> ApiResult<(Sender, Source)> {
+        self.actor.authorize(action)?;
+        let content_type = header(&self.parts, CONTENT_TYPE.as_str()).unwrap_or_default();
+        let (source, memory) = body::file(&self.api, &self.actor, self.body, &content_type, max_bytes).await?;
+        // By the file alone, since a client that tries again picks another boundary.
+        Ok((Sender::new(self.actor, &self.parts, &source.sha256, memory)?, source))
     }
 }
 
-/// Dropped without a reply, it writes nothing and leaves its key free.
-pub struct Writing {
-    tx: Tx,
-    vault: Vault,
-    request: Option<IdempotentRequest>,
-}
+/// For a POST that takes nothing.
+pub struct Bodiless(pub Sender);
 
-impl Writing {
-    pub async fn reply(mut self, status: StatusCode, body: impl Serialize) -> ApiResult {
-        let reply = reply_of(status, body)?;
-        if let Some(request) = &self.request {
-            request.record(&mut self.tx, &self.vault, &reply).await?;
-        }
-        self.tx.commit().await?;
-        Ok(Answer::First(reply).into_response())
-    }
-}
+impl FromRequest<Api> for Bodiless {
+    type Rejection = ApiError;
 
-impl Deref for Writing {
-    type Target = PgConnection;
-
-    fn deref(&self) -> &PgConnection {
-        &self.tx
-    }
-}
-
-impl DerefMut for Writing {
-    fn deref_mut(&mut self) -> &mut PgConnection {
-        &mut self.tx
+    async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
+        let (sender, NoFilter {}) = Unread::from_request(request, api).await?.json_of_any_role().await?;
+        Ok(Self(sender))
     }
 }

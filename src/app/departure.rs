@@ -9,18 +9,30 @@ use std::{
 
 use anyhow::{Result, ensure};
 use futures_util::TryStreamExt;
+use indexmap::IndexMap;
+use serde_json::value::{RawValue, to_raw_value};
 use sqlx::{AssertSqlSafe, PgConnection, PgPool};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
 use crate::{
-    access::{Organization, OrganizationId},
+    access::{Organization, OrganizationId, audit},
     db::{Download, Sink},
     problem::{conflict, invalid},
+    secrets::redact::Redactor,
 };
 
 const CHUNK_BYTES: usize = 256 << 10;
 /// Their bytes are written as files, are copies of what other tables hold, or were never imported.
 const NOT_AS_ROWS: [&str; 4] = ["source_chunks", "held_files", "export_chunks", "idempotent_replies"];
+const REDACTED: [(&str, &[&str]); 7] = [
+    ("apalis.jobs", &["job", "earlier_attempts"]),
+    ("finished_jobs", &["args", "earlier_attempts", "error", "result"]),
+    ("run_steps", &["definition"]),
+    ("feeds", &["config"]),
+    ("imports", &["feed_settings"]),
+    ("webhook_endpoints", &["url"]),
+    ("destinations", &["url"]),
+];
 
 /// Each with its columns that hold secrets.
 async fn tables(connection: &mut PgConnection) -> Result<Vec<(String, Vec<String>)>> {
@@ -61,11 +73,33 @@ impl Spool {
 }
 
 /// A zip file: each table as JSON lines, without secrets, and each source file as it came.
-pub fn export(pool: &PgPool, organization: Organization) -> Download {
-    Download::start(pool, move |connection, sink| Box::pin(write_archive(connection, organization, sink)))
+pub fn export(pool: &PgPool, redactor: Redactor, organization: Organization) -> Download {
+    Download::start(pool, move |connection, sink| Box::pin(write_archive(connection, redactor, organization, sink)))
 }
 
-async fn write_archive(connection: &mut PgConnection, organization: Organization, sink: Sink) -> Result<()> {
+/// A row of JSON, without the secrets of those of its columns that may have some among their text.
+fn redacted(redactor: &Redactor, table: &str, row: String) -> Result<String> {
+    let Some((_, columns)) = REDACTED.iter().find(|(name, _)| *name == table) else { return Ok(row) };
+    let mut cells: IndexMap<String, Box<RawValue>> = serde_json::from_str(&row)?;
+    for (_, cell) in cells.iter_mut().filter(|(name, _)| columns.contains(&name.as_str())) {
+        // Arguments are JSON too, but kept as bytes, which PostgreSQL writes in hex.
+        *cell = match cell.get().strip_prefix(r#""\\x"#) {
+            Some(digits) => {
+                let json = String::from_utf8(hex::decode(digits.trim_end_matches('"'))?)?;
+                to_raw_value(&format!(r"\x{}", hex::encode(redactor.json(&json))))?
+            }
+            None => redactor.raw(cell)?,
+        };
+    }
+    Ok(serde_json::to_string(&cells)?)
+}
+
+async fn write_archive(
+    connection: &mut PgConnection,
+    redactor: Redactor,
+    organization: Organization,
+    sink: Sink,
+) -> Result<()> {
     let spool = Spool::default();
     let (mut archive, options) = (ZipWriter::new_stream(spool.clone()), SimpleFileOptions::default().large_file(true));
     archive.start_file("organization.json", options)?;
@@ -83,7 +117,7 @@ async fn write_archive(connection: &mut PgConnection, organization: Organization
             .bind(secrets)
             .fetch(&mut *connection);
         while let Some(row) = rows.try_next().await? {
-            writeln!(archive, "{}", row.replace(['\n', '\r'], " "))?;
+            writeln!(archive, "{}", redacted(&redactor, &table, row)?.replace(['\n', '\r'], " "))?;
             spool.send(&sink, CHUNK_BYTES).await?;
         }
     }
@@ -124,7 +158,10 @@ pub async fn erase(connection: &mut PgConnection, id: OrganizationId, typed: &st
     let delete = |(number, (table, _)): (usize, &(String, _))| {
         format!("t{number} as (delete from {table} where organization_id = $1)")
     };
-    let deletes: Vec<String> = tables(connection).await?.iter().enumerate().map(delete).collect();
+    audit::anonymize(connection, id).await?;
+    let tables = tables(connection).await?;
+    let deletes: Vec<String> =
+        tables.iter().filter(|(table, _)| table != "audit_log").enumerate().map(delete).collect();
     // In one statement, so that the order of the foreign keys does not matter.
     let statement = format!("with {} delete from organizations where id = $1", deletes.join(", "));
     sqlx::query(AssertSqlSafe(statement)).bind(id).execute(connection).await?;

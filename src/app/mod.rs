@@ -1,19 +1,23 @@
 //! A project joined to its database: what every door starts from.
 
-mod apply;
+mod as_declared;
+mod declared;
 pub mod departure;
 mod job_kinds;
+mod migration;
 mod organization;
 mod project;
-pub mod requests;
 pub mod schemas;
 mod secret_key;
 mod service;
 pub mod starter;
 
-use std::{env, str::FromStr, time::Duration};
+use std::{env, path::PathBuf, str::FromStr, time::Duration};
 
 use anyhow::{Context, Result};
+pub use as_declared::AsDeclared;
+pub use declared::{DeclaredChange, Effect};
+pub use migration::{Migration, ReturnedEndpoint};
 pub use organization::OrganizationDeclaration;
 pub use project::Project;
 use secret_key::SecretKey;
@@ -22,7 +26,7 @@ use sqlx::{PgPool, postgres::PgConnectOptions};
 use tokio::sync::Mutex;
 
 use crate::{
-    db::{self, private::PrivateServer, schema::Upgrade},
+    db::{self, Tx, private::PrivateServer, schema::Upgrade},
     declarations::Span,
     problem::invalid,
     queue::{self, Queue},
@@ -36,46 +40,82 @@ pub struct App {
     pub project: Project,
     pub queue: Queue,
     pub lease: Duration,
-    /// How many migrations opening it ran.
-    pub migrated: usize,
     pub secret_key: SecretKey,
+    /// The shared database has other declarations than this folder, which may be another project's.
+    pub folder_differs: bool,
+    /// The private database has other declarations than the file, and this command stores none.
+    pub has_unstored_edits: bool,
+    trial: Mutex<Option<Tx>>,
     private_server: Mutex<Option<PrivateServer>>,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Opening {
-    /// Refuse to fall back on the private database.
-    pub require_database_url: bool,
-    /// Upgrade any database, and store these declarations even if it has newer ones.
-    pub release: bool,
+/// What a command does with the database.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Read,
+    Write,
+}
+
+/// The shared database that `DATABASE_URL` names, or else the private one.
+struct Database {
+    pool: PgPool,
+    private_server: Option<PrivateServer>,
+    private_folder: Option<PathBuf>,
+}
+
+impl Database {
+    async fn connect(project: &Project, require_url: bool) -> Result<Self> {
+        let size = setting::<std::num::NonZeroU16>("HABILITALO_POOL_SIZE")?;
+        let size = size.map_or(db::DEFAULT_POOL_SIZE, |size| size.get().into());
+        if let Some(url) = env::var("DATABASE_URL").ok().filter(|url| !url.is_empty()) {
+            let pool = db::connect(parse_url(&url)?, size).await?;
+            return Ok(Self { pool, private_server: None, private_folder: None });
+        }
+        if require_url {
+            return Err(invalid(
+                "NO_DATABASE_URL",
+                "DATABASE_URL is not set, and this process needs a shared database",
+            ));
+        }
+        let folder = project.folder.join(".habilitalo");
+        let server = PrivateServer::join(&folder, &env::current_exe()?).await?;
+        let pool = db::connect(server.connect_options(), size).await?;
+        Ok(Self { pool, private_server: Some(server), private_folder: Some(folder) })
+    }
 }
 
 impl App {
-    pub async fn open(project: Project, opening: Opening) -> Result<Self> {
-        let pool_size = setting::<std::num::NonZeroU16>("HABILITALO_POOL_SIZE")?;
+    pub async fn open(project: Project, purpose: Purpose, require_database_url: bool) -> Result<Self> {
         let lease = setting::<Span>("HABILITALO_LEASE")?.map_or(queue::DEFAULT_LEASE, |span| span.0.max(MIN_LEASE));
-        let private_folder = project.folder.join(".habilitalo");
-        let (options, private_server) = match env::var("DATABASE_URL").ok().filter(|url| !url.is_empty()) {
-            Some(url) => (parse_url(&url)?, None),
-            None if opening.require_database_url => {
-                return Err(invalid(
-                    "NO_DATABASE_URL",
-                    "DATABASE_URL is not set, and this process needs a shared database",
-                ));
-            }
-            None => {
-                let server = PrivateServer::join(&private_folder, &env::current_exe()?).await?;
-                (server.connect_options(), Some(server))
-            }
-        };
-        let pool = db::connect(options, pool_size.map_or(db::DEFAULT_POOL_SIZE, |size| size.get().into())).await?;
-        let upgrade = if opening.release || private_server.is_some() { Upgrade::Allowed } else { Upgrade::Refused };
-        let migrated = db::schema::prepare(&pool, upgrade).await?;
+        let Database { pool, private_server, private_folder } =
+            Database::connect(&project, require_database_url).await?;
+        let is_private = private_server.is_some();
+        db::schema::prepare(&pool, if is_private { Upgrade::Allowed } else { Upgrade::Refused }).await?;
         let secret_key =
-            SecretKey::unlock(&project.vault, &pool, private_server.as_ref().map(|_| &*private_folder)).await?;
-        apply::apply(&pool, &project, opening.release).await?;
-        let queue = Queue::new(pool, job_kinds::OBSERVERS);
-        Ok(Self { project, queue, lease, migrated, secret_key, private_server: Mutex::new(private_server) })
+            SecretKey::unlock(&project.vault, &mut *pool.acquire().await?, private_folder.as_deref()).await?;
+        let (mut folder_differs, mut has_unstored_edits) = (false, false);
+        match declared::Stored::find(&pool).await? {
+            Some(stored) if stored.are_those_of(&project) => {}
+            Some(_) if !is_private => {
+                folder_differs = true;
+                tracing::warn!(
+                    "this folder's pipelines.yaml, or a variable in it, differs from the declarations in the database, \
+                 which stay in force; `habilitalo migrate --dry-run` shows what would change"
+                );
+            }
+            Some(_) if purpose == Purpose::Read => has_unstored_edits = true,
+            _ => declared::store_unasked(&pool, &project, is_private).await?,
+        }
+        Ok(Self {
+            queue: Queue::new(pool, job_kinds::OBSERVERS).with_vault(project.vault.clone()),
+            project,
+            lease,
+            secret_key,
+            folder_differs,
+            has_unstored_edits,
+            trial: Mutex::default(),
+            private_server: Mutex::new(private_server),
+        })
     }
 
     pub fn pool(&self) -> &PgPool {
@@ -83,6 +123,7 @@ impl App {
     }
 
     pub async fn close(&self) {
+        drop(self.trial.lock().await.take());
         let _ = tokio::time::timeout(CLOSE_TIMEOUT, self.pool().close()).await;
         drop(self.private_server.lock().await.take());
     }

@@ -106,8 +106,10 @@ impl OrganizationDeclaration {
             let stored = feeds::put(connection, gateway, organization.id, name, feed, authority).await;
             stored.with_context(|| Within(vec!["feeds".into(), name.to_string()]))?;
         }
+        let names: Vec<&str> = self.webhooks.keys().map(|name| &**name).collect();
         for (name, settings) in &self.webhooks {
-            let stored = endpoints::declare(connection, &gateway.vault, organization.id, name, settings).await;
+            let stored =
+                endpoints::declare(connection, &gateway.vault, organization.id, (name, &names), settings).await;
             stored.with_context(|| Within(vec!["webhooks".into(), name.to_string()]))?;
         }
         for (name, source) in &self.sources {

@@ -6,14 +6,13 @@ use std::{
 };
 
 use anyhow::Result;
-use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::{OrganizationDeclaration, job_kinds};
 use crate::{
     connectors::{Registry, credentials::SharedCredentials},
-    declarations::{Document, Fault, Mistakes, Name},
+    declarations::{Document, Fault, Mistakes, Name, Replacement},
     feeds::{
         Authority, Gateway,
         rules::{self, Rule},
@@ -22,7 +21,7 @@ use crate::{
     pipelines::{Pipeline, PipelineDeclaration, schedules::Schedule},
     problem::invalid,
     queue::Kinds,
-    secrets::Vault,
+    secrets::{Vault, redact::Redactor},
 };
 
 pub const FILE_NAME: &str = "pipelines.yaml";
@@ -30,6 +29,7 @@ pub const FILE_NAME: &str = "pipelines.yaml";
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 struct Declared {
+    project: Option<Name>,
     organizations: IndexMap<Name, OrganizationDeclaration>,
     pipelines: IndexMap<Name, PipelineDeclaration>,
     schedules: IndexMap<Name, Schedule>,
@@ -40,6 +40,8 @@ struct Declared {
 
 pub struct Project {
     pub folder: PathBuf,
+    /// Tells its folder from another project's, wherever they are copied to.
+    pub name: Option<Name>,
     pub organizations: IndexMap<Name, OrganizationDeclaration>,
     /// For every organization, after its own.
     pub rules: Vec<Rule>,
@@ -53,7 +55,8 @@ pub struct Project {
     pub(super) document: Document,
     /// What the file says, its variables included.
     pub(super) content: String,
-    pub(super) edited_at: DateTime<Utc>,
+    pub(super) replacements: Vec<Replacement>,
+    pub redactor: Redactor,
 }
 
 impl Project {
@@ -63,11 +66,11 @@ impl Project {
 
     /// Fails with [`Mistakes`] if the declarations have any.
     pub fn load(folder: &Path) -> Result<Self> {
-        let Ok(file) = folder.join(FILE_NAME).metadata() else {
+        if !folder.join(FILE_NAME).exists() {
             let place = std::path::absolute(folder)?;
             let message = format!("there is no {FILE_NAME} in {}; `habilitalo init` writes one", place.display());
             return Err(invalid("NO_PROJECT", message));
-        };
+        }
         let folder = folder.canonicalize()?;
         let mut mistakes = Vec::new();
         let connectors = Registry::load(&folder).map_err(|mistake| Mistakes(vec![mistake]))?;
@@ -117,21 +120,22 @@ impl Project {
             return Err(Mistakes(mistakes).into());
         }
         let content = document.parse::<serde_json::Value>()?.to_string();
-        let (organizations, schedules, edited_at) =
-            (declared.organizations, declared.schedules, file.modified()?.into());
+        let replacements = document.replacements()?;
         Ok(Self {
             folder,
-            organizations,
+            name: declared.project,
+            organizations: declared.organizations,
             rules: declared.rules,
             pipelines,
-            schedules,
+            schedules: declared.schedules,
             kinds,
             outbound,
             vault,
             connectors,
             document,
             content,
-            edited_at,
+            redactor: Redactor::new(replacements.iter().flat_map(|replacement| replacement.variables.clone())),
+            replacements,
         })
     }
 }

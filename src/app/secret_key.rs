@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use sqlx::PgPool;
+use sqlx::PgConnection;
 
 use super::setting;
 use crate::{
@@ -49,24 +49,24 @@ fn generate(path: &Path) -> Result<()> {
 }
 
 impl SecretKey {
-    pub async fn unlock(vault: &Vault, pool: &PgPool, private_folder: Option<&Path>) -> Result<Self> {
+    pub async fn unlock(vault: &Vault, connection: &mut PgConnection, private_folder: Option<&Path>) -> Result<Self> {
         let given = from_environment(VARIABLE)?;
         let Some(file) = private_folder.filter(|_| given.is_none()).map(|folder| folder.join("secret.key")) else {
-            return vault.unlock(pool, given.as_ref()).await.map(|()| Self { key: given, file: None });
+            return vault.unlock(connection, given.as_ref()).await.map(|()| Self { key: given, file: None });
         };
         if !file.exists() {
             // Refuses if the database was set up with a key from the environment.
-            let fresh = vault.unlock(pool, None).await;
+            let fresh = vault.unlock(connection, None).await;
             if !file.exists() {
                 fresh?;
                 generate(&file)?;
             }
         }
         let next = file.with_extension("next");
-        match vault.unlock(pool, Some(&from_file(&file)?)).await {
+        match vault.unlock(connection, Some(&from_file(&file)?)).await {
             // A rotation committed, and was cut short before it moved its file into place.
             Err(error) if error.is::<Problem>() && next.exists() => {
-                vault.unlock(pool, Some(&from_file(&next)?)).await?;
+                vault.unlock(connection, Some(&from_file(&next)?)).await?;
                 fs::rename(next, &file)?;
             }
             unlocked => unlocked?,
@@ -74,20 +74,34 @@ impl SecretKey {
         Ok(Self { key: Some(from_file(&file)?), file: Some(file) })
     }
 
-    pub async fn rotate(&self, pool: &PgPool) -> Result<()> {
+    pub async fn rotate(&self, connection: &mut PgConnection) -> Result<Rotation> {
         let old = self.key.as_ref().ok_or_else(|| invalid("NO_SECRET_KEY", format!("{VARIABLE} is not set")))?;
-        match (from_environment(NEW_VARIABLE)?, &self.file) {
-            (Some(new), file) => {
-                secrets::rotate(pool, old, &new).await?;
-                Ok(file.iter().try_for_each(fs::remove_file)?)
-            }
+        let (new, next_file) = match (from_environment(NEW_VARIABLE)?, &self.file) {
+            (Some(new), _) => (new, None),
             (None, Some(file)) => {
                 let next = file.with_extension("next");
                 generate(&next)?;
-                secrets::rotate(pool, old, &from_file(&next)?).await?;
-                Ok(fs::rename(next, file)?)
+                (from_file(&next)?, Some(next))
             }
-            (None, None) => Err(invalid("NO_SECRET_KEY", format!("put the new key in {NEW_VARIABLE}"))),
+            (None, None) => return Err(invalid("NO_SECRET_KEY", format!("put the new key in {NEW_VARIABLE}"))),
+        };
+        secrets::rotate(connection, old, &new).await?;
+        Ok(Rotation { file: self.file.clone(), next_file })
+    }
+}
+
+/// What is left to do to the key's file, once a rotation has committed.
+pub struct Rotation {
+    file: Option<PathBuf>,
+    next_file: Option<PathBuf>,
+}
+
+impl Rotation {
+    pub fn finish(self) -> Result<()> {
+        match (self.file, self.next_file) {
+            (Some(file), Some(next)) => Ok(fs::rename(next, file)?),
+            (Some(file), None) => Ok(fs::remove_file(file)?),
+            (None, _) => Ok(()),
         }
     }
 }

@@ -10,6 +10,7 @@ use super::App;
 use crate::{
     access::idempotency,
     db,
+    events::webhooks::endpoints,
     feeds::held,
     pipelines::{runs, schedules},
     queue::{Kinds, Worker, WorkerOptions, statistics},
@@ -61,6 +62,7 @@ async fn tidy(pool: &PgPool) -> Infallible {
             .await
             .and(runs::prune(pool).await)
             .and(held::prune(pool).await)
+            .and(endpoints::prune(pool).await)
             .and(statistics::prune(pool).await)
         {
             db::log_failure("prune", &error);

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 
 use super::project::FILE_NAME;
-use crate::{declarations::Overlay, problem::conflict};
+use crate::{declarations::Overlay, problem::conflict, secrets::random_bytes};
 
 static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples");
 static PROCESSES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/processes");
@@ -33,7 +33,8 @@ pub fn write(folder: &Path) -> Result<Vec<PathBuf>> {
             written.push(path);
         }
     }
-    create(&folder.join(FILE_NAME), PIPELINES.as_bytes())?;
+    let name = format!("project: books-{}", hex::encode(random_bytes::<4>()?));
+    create(&folder.join(FILE_NAME), PIPELINES.replacen("project: habilitalo", &name, 1).as_bytes())?;
     written.insert(0, FILE_NAME.into());
     Ok(written)
 }

@@ -8,19 +8,18 @@ use uuid::Uuid;
 
 use super::{
     Session,
-    attend::{Steps, attend},
-    output::{self, Tabular, row},
+    attend::{Steps, attend_here},
+    output::{self, Tabular, row, tell},
 };
 use crate::{
     analysis::{
-        self, Analyze,
-        anomalies::{self, Anomaly, AnomalyFilter, AnomalyStatus},
-        patterns::{self, Pattern, PatternStatus},
+        Analyze,
+        anomalies::{Anomaly, AnomalyFilter, AnomalyStatus},
+        patterns::{Pattern, PatternStatus},
     },
     ledger::entries::Side,
+    operations::{Actor, analysis},
     page::PageRequest,
-    pipelines::{Pipeline, runs},
-    queue::Origin,
 };
 
 const SHOWN_AFTER_A_RUN: u32 = 20;
@@ -57,52 +56,49 @@ pub enum PatternsCommand {
 }
 
 /// With no worker running, a void or a new setting is still waiting to be analyzed.
-async fn caught_up(session: &Session) -> Result<Origin> {
-    let origin = session.origin().await?;
-    if analysis::is_due(session.pool(), origin.organization).await? {
-        attend(session, Some(origin.organization), Steps::Untold, async |tx| {
-            Ok(vec![runs::start(tx, &Pipeline::of_one("analysis", &Analyze::default())?, &origin).await?])
-        })
-        .await?;
+async fn caught_up(session: &Session) -> Result<()> {
+    if session.app.has_unstored_edits {
+        tell(
+            "pipelines.yaml has been edited. The analysis takes new settings after `habilitalo migrate`, or the next import.",
+        );
     }
-    Ok(origin)
+    if analysis::is_due(&session.actor).await? {
+        let pass =
+            async |actor: &Actor| Ok(vec![analysis::run(&actor.having_seen(None), &Analyze::default()).await?.run_id]);
+        attend_here(session, Steps::Untold, pass).await?;
+    }
+    Ok(())
 }
 
 pub async fn anomalies(session: &Session, command: AnomaliesCommand) -> Result<()> {
-    let origin = caught_up(session).await?;
+    let Session { actor, output, .. } = session;
+    caught_up(session).await?;
     match command {
         AnomaliesCommand::List { filter, limit } => {
-            let page = async |page: &_| anomalies::list(session.pool(), origin.organization, filter, page).await;
-            session.output.list(session.output.screenful(limit), page).await
+            output.list(output.screenful(limit), async |page| analysis::anomalies(actor, filter, page).await).await
         }
-        AnomaliesCommand::Mark { id, status } => {
-            session.write(async |tx| anomalies::review(tx, &origin, id, status).await).await
-        }
+        AnomaliesCommand::Mark { id, status } => output.table_of_one(&analysis::mark_anomaly(actor, id, status).await?),
     }
 }
 
 pub async fn patterns(session: &Session, command: PatternsCommand) -> Result<()> {
-    let (origin, pool) = (caught_up(session).await?, session.pool());
+    let Session { actor, output, .. } = session;
+    caught_up(session).await?;
     match command {
         PatternsCommand::List { status } => {
-            session.output.list(None, async |page| patterns::list(pool, origin.organization, status, page).await).await
+            output.list(None, async |page| analysis::patterns(actor, status, page).await).await
         }
-        PatternsCommand::Upcoming { from } => {
-            session.output.table(&patterns::upcoming(pool, &session.organization().await?, from).await?)
-        }
-        PatternsCommand::Mark { id, status } => {
-            session.write(async |tx| patterns::hold(tx, &origin, id, status).await).await
-        }
+        PatternsCommand::Upcoming { from } => output.table(&analysis::upcoming(actor, from).await?),
+        PatternsCommand::Mark { id, status } => output.table_of_one(&analysis::mark_pattern(actor, id, status).await?),
     }
 }
 
 /// The newest anomalies that nobody has answered, and the active patterns.
 pub async fn summary(session: &Session) -> Result<String> {
-    let (organization, page) =
-        (session.organization().await?.id, PageRequest { limit: Some(SHOWN_AFTER_A_RUN), cursor: None });
+    let page = PageRequest { limit: Some(SHOWN_AFTER_A_RUN), cursor: None };
     let pending = AnomalyFilter { status: Some(AnomalyStatus::Pending), ..AnomalyFilter::default() };
-    let anomalies = anomalies::list(session.pool(), organization, pending, &page).await?.items;
-    let patterns = patterns::list(session.pool(), organization, Some(PatternStatus::Active), &page).await?.items;
+    let anomalies = analysis::anomalies(&session.actor, pending, &page).await?.items;
+    let patterns = analysis::patterns(&session.actor, Some(PatternStatus::Active), &page).await?.items;
     let (anomalies, patterns) = (output::table(&anomalies), output::table(&patterns));
     Ok(format!(
         "Anomalies (`habilitalo anomalies list`)\n{anomalies}\n\nRecurring payments (`habilitalo patterns list`)\n{patterns}"

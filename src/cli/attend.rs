@@ -7,7 +7,6 @@ use std::{
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use sqlx::PgConnection;
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
@@ -19,7 +18,8 @@ use super::{
 use crate::{
     access::{OrganizationId, organizations},
     events::webhooks::deliveries,
-    feeds::imports::{self, ImportFilter, ImportView},
+    feeds::imports::ImportView,
+    operations::{self, Actor, imports},
     pipelines::runs::{self, RunState, StepState},
     processes,
     queue::{Job, Worker, WorkerOptions, inspect},
@@ -53,19 +53,9 @@ struct Attendance<'a> {
 }
 
 impl Attendance<'_> {
-    /// In one transaction, so that no moment finds a run with nobody answerable, and a Ctrl-C leaves all or none.
-    async fn start(&mut self, start: impl AsyncFnOnce(&mut PgConnection) -> Result<Vec<Uuid>>) -> Result<()> {
-        let mut tx = self.session.pool().begin().await?;
-        self.own = start(&mut tx).await?;
-        for &run in &self.own {
-            runs::attend(&mut tx, run, self.worker.id()).await?;
-        }
-        Ok(tx.commit().await?)
-    }
-
     /// Answers the traces of the runs.
     async fn wait(&self) -> Result<Vec<Uuid>> {
-        let pool = self.session.pool();
+        let pool = self.session.app.pool();
         let bar = progress_bar()?;
         let (mut narrated, mut traces) = (HashMap::new(), HashSet::new());
         let (started, mut idle_looks) = (Instant::now(), 0);
@@ -121,8 +111,7 @@ fn progress_bar() -> Result<ProgressBar> {
 
 /// Oldest first.
 pub async fn imports_of(session: &Session, runs: &[Uuid]) -> Result<Vec<ImportView>> {
-    let filter = ImportFilter { runs: Some(runs), ..ImportFilter::default() };
-    let mut found = output::all(async |page| imports::list(session.pool(), filter, page).await).await?;
+    let mut found = output::all(async |page| imports::list(&session.actor, None, Some(runs), page).await).await?;
     found.reverse();
     Ok(found)
 }
@@ -132,16 +121,18 @@ pub async fn attend(
     session: &Session,
     organization: Option<OrganizationId>,
     steps: Steps,
-    start: impl AsyncFnOnce(&mut PgConnection) -> Result<Vec<Uuid>>,
+    start: impl AsyncFnOnce(&Actor) -> Result<Vec<Uuid>>,
 ) -> Result<Vec<Uuid>> {
     let app = &session.app;
     app.queue.rescue_from_dead_processes().await?;
-    let (adopted, mut organizations): (Vec<Uuid>, Vec<OrganizationId>) =
-        runs::abandoned(app.pool()).await?.into_iter().unzip();
+    // They were begun with other declarations, and perhaps other job kinds and connectors.
+    let abandoned = if app.folder_differs { Vec::new() } else { runs::abandoned(app.pool()).await? };
+    let (adopted, mut organizations): (Vec<Uuid>, Vec<OrganizationId>) = abandoned.into_iter().unzip();
     organizations.extend(organization);
     if organizations.is_empty() {
         return Ok(Vec::new());
     }
+    app.end_trial().await?;
     organizations.extend(organizations::back_offices(app.pool()).await?);
     let mut signals = StopSignals::listen()?;
     let options = WorkerOptions { lease: app.lease, only_for: Some(organizations) };
@@ -152,7 +143,7 @@ pub async fn attend(
         if !attendance.adopted.is_empty() {
             tell(&format!("Finishing {}.", output::count(attendance.adopted.len(), "interrupted run")));
         }
-        attendance.start(start).await?;
+        attendance.own = start(&session.actor.working_as(worker.id())).await?;
         let traces = attendance.wait().await?;
         first_attempts(session, &traces).await.map(|()| traces)
     };
@@ -176,11 +167,21 @@ pub async fn attend(
     Ok(own)
 }
 
+/// The same, in the command's one organization.
+pub async fn attend_here(
+    session: &Session,
+    steps: Steps,
+    start: impl AsyncFnOnce(&Actor) -> Result<Vec<Uuid>>,
+) -> Result<Vec<Uuid>> {
+    let organization = operations::organizations::current(&session.actor).await?;
+    attend(session, Some(organization.id), steps, start).await
+}
+
 /// Waits for the first attempt of each webhook of these traces, unless the receivers are too slow for a person to wait.
 async fn first_attempts(session: &Session, traces: &[Uuid]) -> Result<()> {
     let mut mark = (Instant::now(), 0);
     loop {
-        let ready = deliveries::backlog(session.pool(), traces).await?.ready;
+        let ready = deliveries::backlog(session.app.pool(), traces).await?.ready;
         if ready > mark.1 || mark.1 - ready >= ENOUGH_DELIVERIES {
             mark = (Instant::now(), ready);
         }

@@ -14,15 +14,12 @@ use super::{
 };
 use crate::{
     declarations::decode,
-    feeds::{
-        Source,
-        own_entries::{self, Entered},
-        voiding,
-    },
+    feeds::{Source, own_entries::Entered},
     ledger::{
-        entries::{self, Entry, EntryFilter, EntryKey, Side, Status},
+        entries::{Entry, EntryFilter, EntryKey, Side, Status},
         manual::{EntryRequest, SimpleEntry},
     },
+    operations::{entries, organizations},
 };
 
 #[derive(clap::Subcommand)]
@@ -101,31 +98,28 @@ impl Simple {
     }
 }
 
-pub async fn run(session: &Session, command: Command) -> Result<()> {
-    let (origin, today) = (session.origin().await?, session.organization().await?.today());
-    let mut tx = session.pool().begin().await?;
-    let unmet = |entry| Entered { entry, has_met: false };
+pub async fn run(Session { actor, output, .. }: &Session, command: Command) -> Result<()> {
+    let today = organizations::current(actor).await?.today();
     let Entered { entry, has_met } = match command {
         Command::Entries { filter, limit } => {
-            tx.rollback().await?;
-            let page = async |page: &_| entries::list(session.pool(), origin.organization, &filter, page).await;
-            return session.output.list(limit.map(NonZeroUsize::get), page).await;
+            return output
+                .list(limit.map(NonZeroUsize::get), async |page| entries::list(actor, &filter, page).await)
+                .await;
         }
-        Command::Show { entry } => entries::get(&mut tx, origin.organization, entry).await.map(unmet),
-        Command::Add { file } => own_entries::create(&mut tx, &origin, parse(&Source::read(&file)?.bytes)?).await,
-        Command::Income(simple) => own_entries::create(&mut tx, &origin, simple.request("income", today)?).await,
-        Command::Expense(simple) => own_entries::create(&mut tx, &origin, simple.request("expense", today)?).await,
-        Command::Transfer(simple) => own_entries::create(&mut tx, &origin, simple.request("transfer", today)?).await,
-        Command::Post { id } => own_entries::post_draft(&mut tx, &origin, id).await,
-        Command::Void { entry, reason } => voiding::void_entry(&mut tx, &origin, entry, &reason).await.map(unmet),
+        Command::Show { entry } => return output.table_of_one(&entries::get(actor, entry).await?),
+        Command::Void { entry, reason } => return output.table_of_one(&entries::void(actor, entry, &reason).await?),
+        Command::Add { file } => entries::create(actor, parse(&Source::read(&file)?.bytes)?).await,
+        Command::Income(simple) => entries::create(actor, simple.request("income", today)?).await,
+        Command::Expense(simple) => entries::create(actor, simple.request("expense", today)?).await,
+        Command::Transfer(simple) => entries::create(actor, simple.request("transfer", today)?).await,
+        Command::Post { id } => entries::post_draft(actor, id).await,
     }?;
     if has_met {
         output::tell(
             "A statement has a row that is, or may be, this payment. The two count once; any doubt is in `habilitalo review list`.",
         );
     }
-    tx.commit().await?;
-    session.output.table_of_one(&entry)
+    output.table_of_one(&entry)
 }
 
 impl Tabular for Entry {

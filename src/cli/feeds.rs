@@ -6,25 +6,18 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Session,
-    attend::{Steps, attend, finish_interrupted},
+    attend::{Steps, attend_here, finish_interrupted},
     import,
     output::{self, Tabular, moment, or_blank, row},
 };
 use crate::{
-    access::organizations,
     declarations::{Name, decode},
-    feeds::{
-        self, Authority, FeedDeclaration, FeedView,
-        fintoc::progress::LinkAccount,
-        movements::{self, MovementView},
-        submit,
+    feeds::{FeedView, fintoc::progress::LinkAccount, movements::MovementView},
+    operations::{
+        feeds::{self, IfItExists},
+        imports,
     },
-    pipelines::Pipeline,
-    queue::Origin,
 };
-
-/// For a project that has declared none.
-const DEFAULT_ORGANIZATION: &str = "default";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -105,15 +98,16 @@ pub fn config_of(settings: Vec<(String, Value)>) -> Map<String, Value> {
 }
 
 pub async fn run(session: &Session, command: Command) -> Result<()> {
+    let actor = &session.actor;
     match command {
         Command::List { all_orgs } => {
-            let scope = session.scope(all_orgs).await?;
-            session.output.list(None, async |page| feeds::list(session.pool(), scope, None, page).await).await
+            let actor = session.scoped(all_orgs).await?;
+            session.output.list(None, async |page| feeds::list(&actor, page).await).await
         }
         Command::Add(args) => add(session, args).await,
         Command::Show { name } => {
-            let feed = session.feed(&name).await?;
-            let view = feeds::view(session.pool(), &feed).await?;
+            let feed = feeds::named(actor, &name).await?;
+            let view = feeds::get(actor, &name).await?;
             session.output.result(&view, || {
                 let accounts = (!view.accounts.is_empty()).then(|| output::table(&view.accounts));
                 let attention = view.attention.as_ref().map(|advice| format!("Needs attention: {advice}"));
@@ -126,21 +120,15 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             })
         }
         Command::Sync { name, since } => {
-            session.feed(&name).await?.pullable()?;
-            super::run::to_its_end(session, &Pipeline::of_one("sync", &feeds::Sync { feed: Some(name), since })?).await
+            super::run::to_its_end(session, async |actor| Ok(feeds::sync(actor, &name, since).await?.run_id)).await
         }
         Command::ForgetMapping { name, shape } => {
-            let feed = session.feed(&name).await?;
-            session.change(async |tx| feeds::lessons::forget_mapping(tx, &feed, &shape).await).await?;
-            session.output.result(&feeds::view(session.pool(), &feed).await?, || {
-                format!("The feed {name} no longer has that mapping.")
-            })
+            let view = feeds::forget_mapping(actor, &name, &shape).await?;
+            session.output.result(&view, || format!("The feed {name} no longer has that mapping."))
         }
         Command::Reprocess { name } => {
-            let feed = session.feed(&name).await?;
-            let runs = attend(session, Some(feed.organization_id), Steps::Untold, async |tx| {
-                let submitted = submit::reprocess_feed(tx, &Origin::new(feed.organization_id), &feed).await?;
-                Ok(submitted.iter().map(|submitted| submitted.run_id).collect())
+            let runs = attend_here(session, Steps::Untold, async |actor| {
+                Ok(imports::reprocess_feed(actor, &name).await?.items.iter().map(|again| again.run_id).collect())
             });
             import::report(session, &runs.await?).await
         }
@@ -154,24 +142,9 @@ async fn add(
     let config = config_of(set);
     let settings = json!({ "currency": currency, "kind": kind, "account": account, "connector": connector, "config": config,
         "credentials": (!credential.is_empty()).then(|| Map::from_iter(credential)), "shared_credentials": shared_credentials });
-    let checked = decode(settings).and_then(|settings: FeedDeclaration| {
-        settings.check(&session.app.project.connectors, Authority::CommandLine).map(|()| settings)
-    });
-    let settings = checked.map_err(|fault| fault.into_problem("INVALID_FEED"))?;
-    let existing = session.any_organization().await?;
-    let mut tx = session.pool().begin().await?;
-    let organization = match existing {
-        Some(organization) => organization,
-        None => {
-            let name = DEFAULT_ORGANIZATION.parse().map_err(anyhow::Error::msg)?;
-            organizations::put(&mut tx, &name, None, false).await?
-        }
-    };
-    let feed =
-        feeds::put(&mut tx, &session.app.project.gateway(), organization.id, &name, &settings, Authority::CommandLine)
-            .await?;
-    let view = feeds::view(&mut *tx, &feed).await?;
-    tx.commit().await?;
+    let settings = decode(settings).map_err(|fault| fault.into_problem("INVALID_FEED"))?;
+    let view = feeds::put(&session.actor, &name, &settings, IfItExists::Update).await?;
+    let feed = feeds::named(&session.actor, &name).await?;
     session.output.result(&view, || {
         let next = if feed.remote { format!("feeds sync {name}") } else { format!("import FILE --feed {name}") };
         let currency = feed.currency.map(|currency| format!(" in {currency}")).unwrap_or_default();
@@ -180,9 +153,9 @@ async fn add(
 }
 
 pub async fn movements(session: &Session, feed: &str) -> Result<()> {
-    let feed = session.feed(feed).await?;
+    feeds::named(&session.actor, feed).await?;
     finish_interrupted(session).await?;
-    session.output.list(None, async |page| movements::list(session.pool(), &feed, page).await).await
+    session.output.list(None, async |page| feeds::movements(&session.actor, feed, page).await).await
 }
 
 impl Tabular for FeedView {

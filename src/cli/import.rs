@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::{
     FAILED, Session,
-    attend::{Steps, attend, imports_of},
+    attend::{Steps, attend_here, imports_of},
     jobs,
     output::{self, Tabular, count, or_blank, row, tell},
     reconcile,
@@ -16,14 +16,14 @@ use super::{
 use crate::{
     connectors::ReadOptions,
     feeds::{
-        Feed, Source,
         imports::{ImportState, ImportView},
-        lessons, mappings,
-        preview::{Preview, PreviewRow, previews},
-        submit::submit,
+        preview::{Preview, PreviewRow},
+    },
+    operations::{
+        feeds,
+        imports::{self, File, Reading},
     },
     problem::invalid,
-    queue::Origin,
 };
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub struct Args {
     feed: String,
     /// Show what each row would become, and write nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     /// One key of a feed's config, with its value in YAML. The feed keeps it for files with this header
     #[arg(long, value_name = "KEY=VALUE", value_parser = super::feeds::parse_setting)]
     map: Vec<(String, Value)>,
@@ -44,33 +44,17 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, Args { files, feed, dry_run, map, options }: Args) -> Result<()> {
-    let feed = session.feed(&feed).await?;
+    feeds::named(&session.actor, &feed).await?;
     if let Some(missing) = files.iter().find(|file| !file.exists() || file.is_dir()) {
         return Err(invalid("UNREADABLE_FILE", format!("{} is not a file; nothing was imported", missing.display())));
     }
-    let (connectors, mut kept) = (&session.app.project.connectors, Vec::new());
-    for file in files.iter().filter(|_| !map.is_empty()) {
-        let source = Source::read(file)?;
-        let mapping = mappings::of_source(connectors, &feed, &source, super::feeds::config_of(map.clone())).await?;
-        if !dry_run {
-            mappings::check(session.pool(), connectors, &feed, &source, &mapping, options).await?;
-        }
-        kept.push(mapping);
-    }
+    let reading = Reading { options, mapping: (!map.is_empty()).then(|| super::feeds::config_of(map)) };
+    let files: Vec<File> = files.into_iter().map(File::OnDisk).collect();
     if dry_run {
-        return show_previews(session, &feed.trying(kept), &files, options).await;
+        return show_previews(session, &imports::preview(&session.actor, &feed, files, &reading).await?);
     }
-    let origin = Origin::new(feed.organization_id);
-    let runs = attend(session, Some(feed.organization_id), Steps::Untold, async |tx| {
-        let mut runs = Vec::new();
-        for (nth, file) in files.iter().enumerate() {
-            let submitted = submit(tx, &origin, &feed, &Source::read(file)?, options).await?;
-            if let Some(mapping) = kept.get(nth) {
-                lessons::keep_mapping(tx, &feed, submitted.import_id, mapping).await?;
-            }
-            runs.push(submitted.run_id);
-        }
-        Ok(runs)
+    let runs = attend_here(session, Steps::Untold, async |actor| {
+        Ok(imports::submit_all(actor, &feed, &files, &reading).await?.iter().map(|one| one.run_id).collect())
     });
     report(session, &runs.await?).await
 }
@@ -141,9 +125,7 @@ pub fn proof(proven: bool) -> &'static str {
     if proven { "proven by the bank's balances or totals" } else { "not checked against a balance" }
 }
 
-async fn show_previews(session: &Session, feed: &Feed, files: &[PathBuf], options: ReadOptions) -> Result<()> {
-    let sources = files.iter().map(|file| Source::read(file));
-    let previews = previews(session.pool(), &session.app.project.connectors, feed, sources, options).await?;
+fn show_previews(session: &Session, previews: &[Preview]) -> Result<()> {
     let described = |preview: &Preview| {
         let (name, counts, rows) = (&preview.name, preview.counts, output::table(&preview.entries));
         let totals = format!(

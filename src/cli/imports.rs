@@ -14,11 +14,11 @@ use super::{
 };
 use crate::{
     feeds::{
-        imports::{self, ImportFilter, ImportView},
-        results::{self, IngestResult, ProcessorResult, RowStatus, SourceRow},
-        submit, undo,
+        imports::ImportView,
+        results::{IngestResult, ProcessorResult, RowStatus, SourceRow},
+        undo,
     },
-    queue::Origin,
+    operations::imports,
 };
 
 #[derive(clap::Subcommand)]
@@ -59,34 +59,26 @@ struct Shown<'a> {
 }
 
 pub async fn run(session: &Session, command: Command) -> Result<()> {
-    let pool = session.pool();
+    let Session { actor, output, .. } = session;
     match command {
         Command::List { feed, limit, all_orgs } => {
-            let filter = ImportFilter {
-                organization: session.scope(all_orgs).await?,
-                feed: feed.as_deref(),
-                ..Default::default()
-            };
-            session
-                .output
-                .list(limit.map(NonZeroUsize::get), async |page| imports::list(pool, filter, page).await)
+            let actor = session.scoped(all_orgs).await?;
+            output
+                .list(limit.map(NonZeroUsize::get), async |page| {
+                    imports::list(&actor, feed.as_deref(), None, page).await
+                })
                 .await
         }
-        Command::Show { id, rows } => {
-            show(session, &imports::view(pool, session.reach().await?, id).await?, rows).await
-        }
+        Command::Show { id, rows } => show(session, &imports::get(actor, id).await?, rows).await,
         Command::Undo { id } => {
             finish_interrupted(session).await?;
-            let origin =
-                super::session::by_this_user(imports::view(pool, session.reach().await?, id).await?.organization_id);
-            let undone =
-                session.change(async |tx| undo::undo(tx, &session.app.project.connectors, &origin, id).await).await?;
-            session.output.result(&undone, || describe_undo(&undone))
+            let undone = imports::undo(actor, id).await?;
+            output.result(&undone, || describe_undo(&undone))
         }
         Command::Reprocess { id } => {
-            let organization = imports::view(pool, session.reach().await?, id).await?.organization_id;
-            let runs = attend(session, Some(organization), Steps::Untold, async |tx| {
-                Ok(vec![submit::reprocess(tx, &Origin::new(organization), id).await?.run_id])
+            let organization = imports::get(actor, id).await?.organization_id;
+            let runs = attend(session, Some(organization), Steps::Untold, async |actor| {
+                Ok(vec![imports::reprocess(actor, id).await?.run_id])
             });
             import::report(session, &runs.await?).await
         }
@@ -107,7 +99,7 @@ fn describe_undo(undone: &undo::Undone) -> String {
 }
 
 async fn show(session: &Session, import: &ImportView, every_row: bool) -> Result<()> {
-    let mut rows = results::all_rows(&mut *session.pool().acquire().await?, import).await?;
+    let mut rows = imports::all_rows(&session.actor, import).await?;
     let (ingest_result, processor_result) = (IngestResult::of(&rows), ProcessorResult::of(&rows));
     rows.retain(|row| {
         every_row || row.reason.is_some() || !matches!(row.status, RowStatus::Staged | RowStatus::Duplicate)

@@ -1,25 +1,28 @@
 //! `jobs`
 
-use std::num::NonZeroUsize;
+use std::{collections::HashMap, num::NonZeroUsize};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use clap::ArgGroup;
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::{
-    Session,
+    FAILED, Session,
     output::{self, Tabular, count, moment, or_blank, row, tell},
 };
 use crate::{
-    app::requests::{self, JobRequest},
     declarations::Span,
-    problem::not_found,
+    operations::{
+        enqueue::{self, JobRequest},
+        jobs::{self, Verb},
+        system,
+    },
     queue::{
-        self, JobState, Origin, control,
-        inspect::{self, JobFilter, JobView, Selection},
-        statistics::{self, KindStanding},
+        JobState,
+        inspect::{JobFilter, JobView},
+        statistics::KindStanding,
     },
 };
 
@@ -38,8 +41,12 @@ pub enum Command {
     },
     /// One job, with every attempt
     Show { id: Uuid },
-    /// Queue jobs again, with a fresh set of attempts
+    /// Give failed jobs a fresh set of attempts
     Retry(Chosen),
+    /// Run again jobs that succeeded or were cancelled
+    Rerun(Chosen),
+    /// Run now jobs that wait for a later time
+    RunNow(Chosen),
     /// Cancel jobs, also while they run, or mark failed ones as dealt with
     Cancel(Chosen),
     /// Add a job for the workers
@@ -75,7 +82,7 @@ pub enum Command {
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("which").required(true).args(["ids", "failed", "state"]))]
 pub struct Chosen {
-    #[arg(value_name = "ID")]
+    #[arg(value_name = "ID", conflicts_with = "JobFilter")]
     ids: Vec<Uuid>,
     /// All failed jobs that match the filters
     #[arg(long)]
@@ -88,63 +95,55 @@ pub struct Chosen {
 }
 
 impl Chosen {
-    async fn selection(mut self, session: &Session) -> Result<Selection> {
-        if self.ids.is_empty() {
+    async fn steer(mut self, session: &Session, verb: Verb) -> Result<()> {
+        let steered = if self.ids.is_empty() {
             self.filter.state = self.filter.state.or(self.failed.then_some(JobState::Failed));
-            return Ok(Selection::matching(session.scope(self.all_orgs).await?, self.filter));
+            jobs::steer_matching(&session.scoped(self.all_orgs).await?, verb, self.filter.into()).await?
+        } else {
+            jobs::steer_listed(&session.actor, verb, self.ids, HashMap::new()).await?
+        };
+        session.output.result(&steered, || match (verb, steered.done()) {
+            (Verb::Cancel, done) => format!("Cancelled {}.", count(done, "job")),
+            (_, 0) => "No job to run.".into(),
+            (Verb::RunNow, done) => format!("Made {} due now, for a worker (`habilitalo worker`).", count(done, "job")),
+            (_, done) => format!("Queued {} again, for a worker (`habilitalo worker`).", count(done, "job")),
+        })?;
+        if let Some(refused) = steered.refused {
+            tell(&format!("error: {} left as before:", count(refused, "job")));
+            steered.reasons.iter().for_each(|reason| tell(&format!("  {reason}")));
         }
-        let organization = session.reach().await?;
-        for &id in &self.ids {
-            inspect::get(session.pool(), organization, id).await?;
-        }
-        Ok(Selection { ids: Some(self.ids), ..Selection::matching(organization, self.filter) })
+        ensure!(steered.refused.is_none(), FAILED);
+        Ok(())
     }
 }
 
 pub async fn run(session: &Session, command: Command) -> Result<()> {
-    let (pool, output) = (session.pool(), session.output);
+    let Session { actor, output, .. } = session;
     match command {
         Command::List { filter, all_orgs, limit } => {
-            let selection = Selection::matching(session.scope(all_orgs).await?, filter);
-            output.list(output.screenful(limit), async |page| inspect::list(pool, &selection, page).await).await
+            let (actor, matching) = (session.scoped(all_orgs).await?, filter.into());
+            output.list(output.screenful(limit), async |page| jobs::list(&actor, &matching, page).await).await
         }
         Command::Show { id } => {
-            let job = inspect::get(pool, session.reach().await?, id).await?;
+            let job = jobs::get(actor, id).await?;
             output.result(&job, || describe(&job))
         }
-        Command::Retry(chosen) => {
-            let selection = chosen.selection(session).await?;
-            let retried = session.change(async |tx| session.app.queue.retry(tx, &selection).await).await?;
-            output.result(&json!({ "retried": retried }), || match retried {
-                0 => "No job to retry.".into(),
-                _ => format!("Queued {} again, for a worker (`habilitalo worker`).", count(retried, "job")),
-            })
-        }
-        Command::Cancel(chosen) => {
-            let selection = chosen.selection(session).await?;
-            let cancelled = session.change(async |tx| session.app.queue.cancel(tx, &selection).await).await?;
-            output.result(&json!({ "cancelled": cancelled }), || format!("Cancelled {}.", count(cancelled, "job")))
-        }
+        Command::Retry(chosen) => chosen.steer(session, Verb::Retry).await,
+        Command::Rerun(chosen) => chosen.steer(session, Verb::Rerun).await,
+        Command::RunNow(chosen) => chosen.steer(session, Verb::RunNow).await,
+        Command::Cancel(chosen) => chosen.steer(session, Verb::Cancel).await,
         Command::Enqueue { kind, args, run_at, delay, priority, key, unique_key } => {
-            let origin = Origin::new(session.organization().await?.id);
-            let request = JobRequest { kind, args, run_at, delay, priority, key, unique_key };
-            let jobs = [request.check(&session.app.project.kinds, &origin, None)?];
-            let mut connection = pool.acquire().await?;
-            requests::check_feeds(&mut connection, &jobs).await?;
-            let job = queue::enqueue(&mut connection, &jobs).await?[0];
+            let job = enqueue::one(actor, JobRequest { kind, args, run_at, delay, priority, key, unique_key }).await?;
             output.result(&job, || format!("Job {} is {}.", job.id, job.state))
         }
-        Command::Kinds => output.table(&statistics::kinds(pool, None, &session.app.project.kinds).await?),
-        Command::Pause { kind } => set_paused(session, &kind, true).await,
-        Command::Resume { kind } => set_paused(session, &kind, false).await,
+        Command::Kinds => output.table(&system::queues_of_all(actor).await?),
+        Command::Pause { kind } => {
+            output.result(&jobs::set_paused(actor, &kind, true).await?, || format!("{kind} is paused."))
+        }
+        Command::Resume { kind } => {
+            output.result(&jobs::set_paused(actor, &kind, false).await?, || format!("{kind} is no longer paused."))
+        }
     }
-}
-
-async fn set_paused(session: &Session, name: &str, paused: bool) -> Result<()> {
-    let kind = session.app.project.kinds.get(name).map_err(not_found)?;
-    control::set_paused(&mut *session.pool().acquire().await?, kind, paused).await?;
-    let said = || format!("{name} is {}.", if paused { "paused" } else { "no longer paused" });
-    session.output.result(&json!({ "kind": name, "paused": paused }), said)
 }
 
 fn describe(job: &JobView) -> String {
@@ -172,8 +171,8 @@ fn describe(job: &JobView) -> String {
 
 pub async fn of_run(session: &Session, run: Uuid, kind: Option<&str>, state: Option<JobState>) -> Result<Vec<JobView>> {
     let filter = JobFilter { run: Some(run), kind: kind.map(str::to_owned), state, ..JobFilter::default() };
-    let selection = Selection { filter, ..Selection::default() };
-    output::all(async |page| inspect::list(session.pool(), &selection, page).await).await
+    let matching = filter.into();
+    output::all(async |page| jobs::list(&session.actor, &matching, page).await).await
 }
 
 /// Says why each failed job of these runs failed. Answers whether any did.

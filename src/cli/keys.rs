@@ -9,8 +9,9 @@ use super::{
     output::{Tabular, moment, or_blank, row, tell},
 };
 use crate::{
-    access::keys::{self, ApiKey, Role},
+    access::keys::{ApiKey, Role},
     declarations::Name,
+    operations::keys::{self, KeyRequest},
 };
 
 #[derive(clap::Subcommand)]
@@ -37,30 +38,25 @@ pub enum SecretKeyCommand {
     Rotate,
 }
 
-pub async fn run(session: &Session, command: Command) -> Result<()> {
-    let (pool, output) = (session.pool(), session.output);
+pub async fn run(Session { actor, output, .. }: &Session, command: Command) -> Result<()> {
     match command {
         Command::Create { user, role, group } => {
-            let organization = if role.spans_organizations() { None } else { Some(session.organization().await?.id) };
-            let created = keys::create(&mut *pool.acquire().await?, &user, role, organization, &group).await?;
+            let created = keys::create(actor, KeyRequest { user, role, organization: None, groups: group }).await?;
             output.result(&created, || {
                 tell("Keep this key, which is not shown again. Send it as `Authorization: Bearer KEY`.");
                 created.key.clone()
             })
         }
-        Command::List => {
-            let organization = session.reach().await?;
-            output.list(None, async |page| keys::list(pool, organization, page).await).await
-        }
+        Command::List => output.list(None, async |page| keys::list(actor, page).await).await,
         Command::Revoke { id } => {
-            let key = keys::revoke(pool, id).await?;
+            let key = keys::revoke(actor, id).await?;
             output.result(&key, || format!("Revoked {}…, a key of {}.", key.hint, key.user))
         }
     }
 }
 
 pub async fn rotate_secret_key(session: &Session) -> Result<()> {
-    session.app.secret_key.rotate(session.pool()).await?;
+    keys::rotate_secret_key(&session.actor).await?;
     let next_step = || "Rotated. Restart every server and worker with the new key.".into();
     session.output.result(&json!({ "rotated": true }), next_step)
 }

@@ -15,16 +15,16 @@ use super::{
     reconcile,
 };
 use crate::{
-    db, feeds,
     ledger::{
-        accounts::{self, Account, AccountName},
-        balances::{self, Balance, BalanceFilter},
-        export::{self, Export},
-        periods::{self, Closing},
-        reports::{self, CategoryMonth, Days, StatementLine, TrialBalance},
+        accounts::{Account, AccountName},
+        balances::{Balance, BalanceFilter},
+        export::Export,
+        periods::Closing,
+        reports::{CategoryMonth, Days, StatementLine, TrialBalance},
         verify::Finding,
     },
     money::Currency,
+    operations::ledger,
 };
 
 #[derive(clap::Subcommand)]
@@ -87,6 +87,20 @@ pub enum OfOneOrganization {
     Verify,
 }
 
+impl Command {
+    pub fn only_reads(&self) -> bool {
+        match self {
+            Self::OfOneOrganization(OfOneOrganization::Entry(command)) => {
+                matches!(command, entries::Command::Entries { .. } | entries::Command::Show { .. })
+            }
+            Self::OfOneOrganization(
+                OfOneOrganization::Open { .. } | OfOneOrganization::Close { .. } | OfOneOrganization::Reopen { .. },
+            ) => false,
+            _ => true,
+        }
+    }
+}
+
 pub async fn run(session: &Session, command: Command) -> Result<()> {
     finish_interrupted(session).await?;
     match command {
@@ -97,38 +111,29 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
 
 async fn run_in_one(session: &Session, command: OfOneOrganization) -> Result<()> {
     use OfOneOrganization as Command;
-    let (pool, origin, output) = (session.pool(), session.origin().await?, session.output);
-    let organization = origin.organization;
+    let Session { actor, output, .. } = session;
     match command {
-        Command::Balances(filter) => output.table(&balances::list(pool, organization, &filter).await?),
-        Command::TrialBalance(filter) => {
-            output.table(&reports::trial_balances(balances::list(pool, organization, &filter).await?))
-        }
+        Command::Balances(filter) => output.table(&ledger::balances(actor, &filter).await?),
+        Command::TrialBalance(filter) => output.table(&ledger::trial_balances(actor, &filter).await?),
         Command::Statement { account, days } => {
-            let account = accounts::named(pool, organization, &account).await?;
-            let page = async |page: &_| {
-                reports::statement(&mut *db::begin_snapshot(pool).await?, organization, &account, days, page).await
-            };
-            output.list(None, page).await
+            let account = ledger::account(actor, &account).await?;
+            output.list(None, async |page| ledger::statement(actor, &account, days, page).await).await
         }
-        Command::Categories(days) => output.table(&reports::by_category(pool, organization, days).await?),
-        Command::Accounts => output.table(&accounts::list(pool, organization).await?),
+        Command::Categories(days) => output.table(&ledger::by_category(actor, days).await?),
+        Command::Accounts => output.table(&ledger::accounts(actor).await?),
         Command::Open { account, currency } => {
-            session.write(async |tx| accounts::declare(tx, organization, &account, currency).await).await
+            output.table_of_one(&ledger::open_account(actor, &account, currency).await?)
         }
         Command::Entry(command) => entries::run(session, command).await,
-        Command::Close { through } => session.write(async |tx| periods::close(tx, &origin, through).await).await,
-        Command::Reopen { from, reason } => {
-            session.write(async |tx| periods::reopen(tx, &origin, from, &reason).await).await
-        }
-        Command::Closings => output.table(&periods::history(pool, organization).await?),
-        Command::Export { export, job } => {
-            let download =
-                job.map_or_else(|| export.start(pool, organization), |job| export::of_job(pool, organization, job));
-            output::save(download, stdout()).await
+        Command::Close { through } => output.table_of_one(&ledger::close(actor, through).await?),
+        Command::Reopen { from, reason } => output.table_of_one(&ledger::reopen(actor, from, &reason).await?),
+        Command::Closings => output.table(&ledger::closings(actor).await?),
+        Command::Export { export, job: None } => output::save(ledger::export(actor, export).await?, stdout()).await,
+        Command::Export { job: Some(job), .. } => {
+            output::save(ledger::export_of_job(actor, job).await?, stdout()).await
         }
         Command::Verify => {
-            let findings = feeds::verify::verify(pool, organization).await?;
+            let findings = ledger::verify(actor).await?;
             let ok = findings.iter().all(|finding| finding.violations == 0);
             let lines = || findings.iter().map(describe).collect::<Vec<_>>().join("\n");
             output.result(&json!({ "ok": ok, "invariants": findings }), lines)?;

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod attend;
+mod audit;
 mod connector;
 mod entries;
 mod feeds;
@@ -36,7 +37,7 @@ use serde_json::json;
 use session::Session;
 
 use crate::{
-    app::{Opening, Project},
+    app::{Migration, Purpose},
     db::private::keeper,
     declarations::Mistakes,
     problem::Problem,
@@ -64,6 +65,9 @@ struct Global {
     /// Print one JSON value
     #[arg(long, global = true)]
     json: bool,
+    /// Refuse the change unless its target, such as a job or a transfer, is still in this state
+    #[arg(long, global = true, value_name = "STATE")]
+    if_state: Option<String>,
     /// Refuse to start without DATABASE_URL, instead of using the private database
     #[arg(long, global = true)]
     require_database_url: bool,
@@ -75,6 +79,8 @@ enum Command {
     Init { dir: Option<PathBuf> },
     /// Check the declarations, with no database
     Check,
+    /// Upgrade the database and store the declarations, showing what changes
+    Migrate(Migration),
     #[command(flatten)]
     WithDatabase(DatabaseCommand),
     /// List connectors, and run their examples
@@ -91,8 +97,6 @@ enum Command {
 
 #[derive(Subcommand)]
 enum DatabaseCommand {
-    /// Upgrade the database and store the declarations
-    Migrate,
     /// Run a declared pipeline to its end
     Run { pipeline: String },
     /// Import statement files into a feed
@@ -143,6 +147,8 @@ enum DatabaseCommand {
     /// API keys
     #[command(subcommand)]
     Keys(keys::Command),
+    /// Each change that a person or a key made, newest first
+    Audit(audit::Args),
     /// The key that encrypts stored secrets
     #[command(subcommand)]
     SecretKey(keys::SecretKeyCommand),
@@ -187,29 +193,46 @@ async fn dispatch(global: Global, command: Command, output: Output) -> Result<()
         Command::Schema { name } => project::schema(name.as_deref(), output),
         Command::KeepDatabase { folder, binaries } => keeper::keep(&folder, &binaries),
         Command::Process(process::Command::Check { files }) => process::check(&files, &global.project, output),
+        Command::Migrate(migration) => project::migrate(&global, &migration, output).await,
         Command::Process(process::Command::Stored(command)) => {
-            in_session(global, false, async |session| process::run(session, command).await).await
+            let purpose = if command.only_reads() { Purpose::Read } else { Purpose::Write };
+            Session::run(&global, purpose, async |session| process::run(session, command).await).await
         }
         Command::WithDatabase(command) => {
-            in_session(global, matches!(command, DatabaseCommand::Migrate), async |session| command.run(session).await)
-                .await
+            let purpose = if command.only_reads() { Purpose::Read } else { Purpose::Write };
+            Session::run(&global, purpose, async |session| command.run(session).await).await
         }
     }
 }
 
-async fn in_session(global: Global, release: bool, command: impl AsyncFnOnce(&Session) -> Result<()>) -> Result<()> {
-    let opening = Opening { require_database_url: global.require_database_url, release };
-    let session =
-        Session::open(Project::load(&global.project)?, opening, global.org, Output { json: global.json }).await?;
-    let outcome = command(&session).await;
-    session.app.close().await;
-    outcome
-}
-
 impl DatabaseCommand {
+    /// Such a command stores no declarations.
+    fn only_reads(&self) -> bool {
+        use {analysis::*, feeds::Command as Feeds, jobs::Command as Jobs};
+        match self {
+            Self::Import(args) => args.dry_run,
+            Self::Ledger(command) => command.only_reads(),
+            Self::Imports(imports::Command::List { .. } | imports::Command::Show { .. })
+            | Self::Review(review::Command::List)
+            | Self::Feeds(Feeds::List { .. } | Feeds::Show { .. })
+            | Self::Movements { .. }
+            | Self::Rules(rules::Command::List | rules::Command::Preview(_))
+            | Self::Transfers(transfers::Command::List { .. })
+            | Self::Anomalies(AnomaliesCommand::List { .. })
+            | Self::Patterns(PatternsCommand::List { .. } | PatternsCommand::Upcoming { .. })
+            | Self::Jobs(Jobs::List { .. } | Jobs::Show { .. } | Jobs::Kinds)
+            | Self::Runs(runs::Command::List { .. } | runs::Command::Show { .. })
+            | Self::Schedules(runs::SchedulesCommand::List)
+            | Self::Webhooks(webhooks::Command::List | webhooks::Command::Deliveries { .. })
+            | Self::Keys(keys::Command::List)
+            | Self::Orgs(orgs::Command::List | orgs::Command::Export { .. })
+            | Self::Audit(_) => true,
+            _ => false,
+        }
+    }
+
     async fn run(self, session: &Session) -> Result<()> {
         match self {
-            Self::Migrate => project::migrated(session),
             Self::Run { pipeline } => run::run(session, &pipeline).await,
             Self::Import(args) => import::run(session, args).await,
             Self::Imports(command) => imports::run(session, command).await,
@@ -227,6 +250,7 @@ impl DatabaseCommand {
             Self::Schedules(command) => runs::run_schedules(session, command).await,
             Self::Webhooks(command) => webhooks::run(session, command).await,
             Self::Keys(command) => keys::run(session, command).await,
+            Self::Audit(args) => audit::run(session, args).await,
             Self::SecretKey(keys::SecretKeyCommand::Rotate) => keys::rotate_secret_key(session).await,
             Self::Serve(args) => serve::run(session, args).await,
             Self::Orgs(command) => orgs::run(session, command).await,

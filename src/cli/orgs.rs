@@ -14,12 +14,10 @@ use super::{
     output::{self, Tabular, moment, or_blank, row},
 };
 use crate::{
-    access::{
-        Organization,
-        organizations::{self, Timezone},
-    },
-    app::departure,
+    access::{Organization, organizations::Timezone},
+    app::OrganizationDeclaration,
     declarations::Name,
+    operations::organizations,
 };
 
 #[derive(clap::Subcommand)]
@@ -33,7 +31,7 @@ pub enum Command {
         #[arg(long, value_parser = |name: &str| Timezone::try_from(name.to_owned()))]
         timezone: Option<Timezone>,
     },
-    /// Stop its keys, schedules and incoming webhooks
+    /// Refuse its keys, and start no more work for it
     Suspend { name: Name },
     /// End a suspension
     Resume { name: Name },
@@ -53,44 +51,33 @@ pub enum Command {
     },
 }
 
-pub async fn run(session: &Session, command: Command) -> Result<()> {
+pub async fn run(Session { actor, output, .. }: &Session, command: Command) -> Result<()> {
     match command {
-        Command::List => {
-            session.output.list(None, async |page| organizations::list(session.pool(), None, page).await).await
-        }
-        Command::Suspend { name } => {
-            session.write(async |tx| organizations::set_suspended(tx, &name, true).await).await
-        }
-        Command::Resume { name } => {
-            session.write(async |tx| organizations::set_suspended(tx, &name, false).await).await
-        }
+        Command::List => output.list(None, async |page| organizations::reachable(actor, page).await).await,
+        Command::Suspend { name } => output.table_of_one(&organizations::set_suspended(actor, &name, true).await?),
+        Command::Resume { name } => output.table_of_one(&organizations::set_suspended(actor, &name, false).await?),
         Command::Export { name, to } => {
-            let (organization, path) = (
-                organizations::named(session.pool(), &name).await?,
-                to.unwrap_or_else(|| format!("{name}.zip").into()),
-            );
+            let download = organizations::export(actor, &name).await?;
+            let path = to.unwrap_or_else(|| format!("{name}.zip").into());
             let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
             let file = file.with_context(|| format!("cannot write {}", path.display()))?;
-            output::save(departure::export(session.pool(), organization), &file)
-                .await
-                .inspect_err(|_| drop(fs::remove_file(&path)))?;
+            output::save(download, &file).await.inspect_err(|_| drop(fs::remove_file(&path)))?;
             file.sync_all()?;
-            session.output.result(&json!({ "file": path }), || format!("Wrote {}.", path.display()))
+            output.result(&json!({ "file": path }), || format!("Wrote {}.", path.display()))
         }
         Command::Erase { name, confirm } => {
-            let organization = organizations::named(session.pool(), &name).await?;
-            session.change(async |tx| departure::erase(tx, organization.id, &confirm).await).await?;
-            let advice = if organization.declared {
+            let erased = organizations::erase(actor, &name, &confirm).await?;
+            let advice = if erased.is_declared {
                 " Take it out of pipelines.yaml, or it will be made again, empty."
             } else {
                 ""
             };
-            session.output.result(&json!({ "erased": name }), || format!("Erased {name}.{advice}"))
+            output.result(&erased, || format!("Erased {name}.{advice}"))
         }
         Command::Add { name, timezone } => {
-            let organization =
-                organizations::put(&mut *session.pool().acquire().await?, &name, timezone, false).await?;
-            session.output.result(&organization, || format!("The organization {name} is ready."))
+            let declaration = OrganizationDeclaration { timezone, ..OrganizationDeclaration::default() };
+            let organization = organizations::put(actor, &name, &declaration).await?;
+            output.result(&organization, || format!("The organization {name} is ready."))
         }
     }
 }

@@ -14,18 +14,17 @@ use uuid::Uuid;
 use super::{
     FAILED, Session,
     output::{self, Output, Tabular, moment, or_blank, row, tell},
-    session::this_user,
 };
 use crate::{
-    access::keys,
     app::starter,
     bpmn::{Finding, Findings, MAX_FILE_BYTES, Process},
+    operations::{definitions, instances},
     problem::invalid,
     processes::{
         Remark,
-        definitions::{self, Definition, DefinitionFilter, DefinitionStatus, Upload},
-        history::{self, HistoryEntry},
-        instances::{self, InstanceFilter, InstanceSummary},
+        definitions::{Definition, DefinitionFilter, DefinitionStatus},
+        history::HistoryEntry,
+        instances::{InstanceFilter, InstanceSummary},
     },
 };
 
@@ -76,6 +75,12 @@ pub enum StoredCommand {
     },
 }
 
+impl StoredCommand {
+    pub fn only_reads(&self) -> bool {
+        matches!(self, Self::List | Self::Instances { .. } | Self::Show { .. } | Self::History { .. })
+    }
+}
+
 #[derive(Serialize)]
 struct Verdict {
     file: String,
@@ -124,23 +129,11 @@ pub fn check(files: &[PathBuf], project: &Path, output: Output) -> Result<()> {
 }
 
 async fn upload(session: &Session, files: &[PathBuf], user: &str, submits: bool) -> Result<()> {
-    let (files, user) = (read(files, &session.app.project.folder)?, keys::user_name(user)?);
+    let files = read(files, &session.app.project.folder)?;
     let complaints = complaints(&judge(&files));
     ensure!(complaints.is_empty(), invalid("INVALID_PROCESS", complaints.join("\n")));
-    let (organization, mut tx, mut stored) =
-        (session.organization().await?.id, session.pool().begin().await?, Vec::new());
-    for (_, bytes) in files {
-        let upload = Upload::read(bytes).await?;
-        let mut definition = match upload.stored(&mut *tx, organization).await? {
-            Some(unchanged) => unchanged,
-            None => upload.store(&mut tx, organization, &user).await?,
-        };
-        if submits && definition.status == DefinitionStatus::Draft {
-            definition = definitions::submit(&mut tx, None, definition.id, &user).await?;
-        }
-        stored.push(definition);
-    }
-    tx.commit().await?;
+    let files = files.into_iter().map(|(_, bytes)| bytes).collect();
+    let stored = definitions::upload_changed(&session.actor, files, user, submits).await?;
     session.output.table(&stored)?;
     if stored.iter().any(|definition| definition.status == DefinitionStatus::PendingApproval) {
         tell("Another admin approves and activates them, in the console or through the API.");
@@ -149,30 +142,24 @@ async fn upload(session: &Session, files: &[PathBuf], user: &str, submits: bool)
 }
 
 pub async fn run(session: &Session, command: StoredCommand) -> Result<()> {
-    let (pool, output, reach, user) = (session.pool(), session.output, session.reach().await?, this_user());
+    let Session { actor, output, .. } = session;
     let instance = match command {
         StoredCommand::Upload { files, user, draft } => return upload(session, &files, &user, !draft).await,
         StoredCommand::List => {
             let filter = DefinitionFilter::default();
-            return output.list(None, async |page| definitions::list(pool, reach, &filter, page).await).await;
+            return output.list(None, async |page| definitions::list(actor, &filter, page).await).await;
         }
         StoredCommand::Instances { filter, limit } => {
             return output
-                .list(output.screenful(limit), async |page| instances::list(pool, reach, &filter, page).await)
+                .list(output.screenful(limit), async |page| instances::list(actor, &filter, page).await)
                 .await;
         }
         StoredCommand::History { id } => {
-            return output.list(None, async |page| history::list(pool, reach, id, page).await).await;
+            return output.list(None, async |page| instances::history(actor, id, page).await).await;
         }
-        StoredCommand::Show { id } => instances::get(pool, reach, id).await?,
-        StoredCommand::Retry { id } => {
-            session.change(async |tx| instances::retry(tx, (reach, &user), id).await).await?
-        }
-        StoredCommand::Cancel { id, reason } => {
-            session
-                .change(async |tx| instances::cancel(tx, (reach, &user), id, Remark { comment: reason }).await)
-                .await?
-        }
+        StoredCommand::Show { id } => instances::get(actor, id).await?,
+        StoredCommand::Retry { id } => instances::retry(actor, id).await?,
+        StoredCommand::Cancel { id, reason } => instances::cancel(actor, id, Remark { comment: reason }).await?,
     };
     output.result(&instance, || {
         let variables = instance.variables.iter().map(|(name, value)| format!("{name} = {:.200}", value.to_json()));

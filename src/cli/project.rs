@@ -8,11 +8,11 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::{
-    Session,
+    Global,
     output::{Output, count},
 };
 use crate::{
-    app::{Project, schemas, starter},
+    app::{Migration, Project, ReturnedEndpoint, schemas, starter},
     declarations::unknown,
     pipelines::schedules::Schedule,
     problem::not_found,
@@ -73,11 +73,25 @@ pub fn schema(name: Option<&str>, output: Output) -> Result<()> {
     output.result(schema, || format!("{schema:#}"))
 }
 
-/// Opening the session did the work.
-pub fn migrated(session: &Session) -> Result<()> {
-    let migrated = session.app.migrated;
-    session.output.result(&json!({ "migrations": migrated }), || match migrated {
-        0 => "The schema was up to date. The declarations are stored.".into(),
-        _ => format!("Ran {}. The declarations are stored.", count(migrated, "migration")),
+pub async fn migrate(global: &Global, migration: &Migration, output: Output) -> Result<()> {
+    let migrated = migration.run(&Project::load(&global.project)?, global.require_database_url).await?;
+    output.result(&migrated, || {
+        let mut lines = vec![match migrated.migrations {
+            0 => "The schema is up to date.".into(),
+            number if migrated.dry_run => format!("The schema needs {}.", count(number, "migration")),
+            number => format!("Ran {}.", count(number, "migration")),
+        }];
+        lines.extend(migrated.changes.iter().map(|change| format!("  {change}")));
+        lines.push(match (migrated.changes.len(), migrated.dry_run) {
+            (0, _) => "The declarations are as they were.".into(),
+            (number, true) => format!("That is {} to the declarations.", count(number, "change")),
+            (number, false) => format!("Stored {} to the declarations.", count(number, "change")),
+        });
+        lines.extend(migrated.returned_endpoints.iter().map(|ReturnedEndpoint { organization, name, missed }| {
+            let events = count(*missed, "event");
+            format!("The webhook {name} has missed {events}: habilitalo webhooks replay {name} --failed --org {organization}")
+        }));
+        lines.extend(migrated.dry_run.then(|| "Nothing was written.".into()));
+        lines.join("\n")
     })
 }

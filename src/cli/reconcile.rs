@@ -8,10 +8,12 @@ use super::{
     Session,
     output::{Tabular, count, or_blank, row, tell},
 };
-use crate::feeds::{
-    aftermath,
-    imports::ImportView,
-    reconciliation::{self, Gap, Standing},
+use crate::{
+    feeds::{
+        imports::ImportView,
+        reconciliation::{Gap, Standing},
+    },
+    operations::{feeds, imports, ledger},
 };
 
 const MAX_WARNINGS: usize = 5;
@@ -33,15 +35,14 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, Args { feed, account, month, all_orgs }: &Args) -> Result<()> {
-    let pool = session.pool();
     let found = match (feed, account) {
-        (Some(feed), _) => reconciliation::of_feed(pool, &session.feed(feed).await?).await?,
-        (_, Some(account)) => reconciliation::of_account(pool, session.organization().await?.id, account).await?,
+        (Some(feed), _) => feeds::reconcile(&session.actor, feed).await?,
+        (_, Some(account)) => ledger::reconcile_account(&session.actor, account).await?,
         _ => {
-            let scope = session.scope(*all_orgs).await?;
+            let actor = session.scoped(*all_orgs).await?;
             return session
                 .output
-                .list(None, async |page| reconciliation::through_month(pool, scope, month.as_deref(), page).await)
+                .list(None, async |page| ledger::reconcile_month(&actor, month.as_deref(), page).await)
                 .await;
         }
     };
@@ -62,8 +63,7 @@ pub async fn run(session: &Session, Args { feed, account, month, all_orgs }: &Ar
 }
 
 pub async fn warn_after(session: &Session, imports: &[ImportView]) -> Result<()> {
-    let ids: Vec<_> = imports.iter().map(|import| import.import_id).collect();
-    let after = aftermath::of(session.pool(), &ids).await?;
+    let after = imports::aftermath(&session.actor, imports).await?;
     warn(&after.gaps);
     for account in &after.estimated_openings {
         tell(&format!("warning: {}", estimate(account)));

@@ -7,15 +7,13 @@ use super::{
     Session,
     attend::finish_interrupted,
     output::{self, Tabular, count, row},
-    session::by_this_user,
 };
 use crate::{
-    access::organizations,
     feeds::{
-        rematch::{self, Rematched},
+        rematch::Rematched,
         review::{self, Answer, Reach, Review, Side},
     },
-    page::PageRequest,
+    operations::{organizations, reviews},
 };
 
 #[derive(clap::Subcommand)]
@@ -57,10 +55,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
 }
 
 async fn list(session: &Session) -> Result<()> {
-    let (mut reviews, mut request) = (Vec::new(), Some(PageRequest::first()));
-    while let Some(page) = request {
-        request = review::list(session.pool(), session.reach().await?, &page).await?.drain_into(&mut reviews);
-    }
+    let reviews = output::all(async |page| reviews::list(&session.actor, page).await).await?;
     session.output.result(&reviews, || {
         let doubts: Vec<String> = review::by_doubt(&reviews).map(|doubt| describe(&doubt)).collect();
         if doubts.is_empty() { "Nothing waits for review.".into() } else { doubts.join("\n\n") }
@@ -89,37 +84,21 @@ fn describe(doubt: &[&Review]) -> String {
 }
 
 async fn answer(session: &Session, Answered { ids, all }: Answered, answer: Answer) -> Result<()> {
-    let (reach, scope) = (if all { Reach::Doubt } else { Reach::Row }, session.reach().await?);
-    let (mut tx, mut answered, mut rows) = (session.pool().begin().await?, Vec::<Review>::new(), 0);
-    for id in ids {
-        let asked = review::get(&mut *tx, scope, id).await?;
-        if all && answered.iter().any(|other| other.doubt_id == asked.doubt_id) {
-            continue;
-        }
-        let (origin, connectors) = (by_this_user(asked.organization_id), &session.app.project.connectors);
-        let (count, review) = review::answer(&mut tx, connectors, &origin, id, answer, reach).await?;
-        rows += count;
-        answered.push(review);
-    }
-    tx.commit().await?;
+    let reach = if all { Reach::Doubt } else { Reach::Row };
+    let (rows, answered) = reviews::answer_all(&session.actor, &ids, answer, reach).await?;
     session.output.result(&answered, || format!("Answered {} as {answer}.", count(rows, "row")))
 }
 
 async fn match_again(session: &Session, feed: Option<String>, all_orgs: bool) -> Result<()> {
     finish_interrupted(session).await?;
-    let feed = match feed {
-        Some(name) => Some(session.feed(&name).await?),
-        None => None,
-    };
-    let (scope, mut organizations, mut request) =
-        (session.scope(all_orgs).await?, Vec::new(), Some(PageRequest::first()));
-    while let Some(page) = request {
-        request = organizations::list(session.pool(), scope, &page).await?.drain_into(&mut organizations);
-    }
-    let (connectors, mut accounts) = (&session.app.project.connectors, Vec::new());
-    for origin in organizations.iter().map(|organization| by_this_user(organization.id)) {
-        accounts
-            .extend(session.change(async |tx| rematch::rematch(tx, connectors, &origin, feed.as_ref()).await).await?);
+    let actor = session.scoped(all_orgs).await?;
+    let mut accounts = Vec::new();
+    for organization in output::all(async |page| organizations::list(&actor, page).await).await? {
+        if all_orgs && organization.suspended_at.is_some() {
+            output::tell(&format!("{} is suspended, and was passed over.", organization.name));
+            continue;
+        }
+        accounts.extend(reviews::rematch(&actor.within(&organization.name).await?, feed.as_deref()).await?);
     }
     session.output.result(&accounts, || {
         let outcome = match accounts.iter().map(|account| account.in_review).sum::<usize>() {

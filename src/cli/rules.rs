@@ -11,13 +11,9 @@ use super::{
     output::{self, Tabular, count, or_blank, row, tell},
 };
 use crate::{
-    feeds::rules::{
-        self, Conditions, Direction, Rule, RuleLists,
-        rerun::{self, RuleChange, RunRules},
-    },
+    feeds::rules::{Conditions, Direction, Rule, RuleLists, rerun::RuleChange},
     ledger::{accounts::AccountName, reports::Days},
-    pipelines::Pipeline,
-    problem::not_found,
+    operations::categories::{self, WhichRule},
 };
 
 #[derive(clap::Subcommand)]
@@ -65,31 +61,24 @@ impl From<NewRule> for Rule {
 }
 
 pub async fn run(session: &Session, command: Command) -> Result<()> {
-    let (pool, organization) = (session.pool(), session.organization().await?.id);
-    let edit = async |change: Box<dyn FnOnce(Vec<Rule>) -> Result<Vec<Rule>>>| {
-        let lists = session.change(async |tx| rules::edit(tx, organization, change).await).await?;
+    let actor = &session.actor;
+    let edited = |lists| {
         tell("It holds from now on. For the past, see `habilitalo rules preview` and `rules run`.");
         show(session, &lists)
     };
     match command {
-        Command::List => show(session, &rules::lists(pool, organization).await?),
-        Command::Add(new) => edit(Box::new(|list| Ok([list, vec![new.into()]].concat()))).await,
-        Command::Remove { number } => {
-            let remove = move |mut list: Vec<Rule>| match number.get() <= list.len() {
-                true => Ok((list.remove(number.get() - 1), list).1),
-                false => {
-                    Err(not_found(format!("there is no rule {number}; a declared one is removed in pipelines.yaml")))
-                }
-            };
-            edit(Box::new(remove)).await
-        }
+        Command::List => show(session, &categories::rules(actor).await?),
+        Command::Add(new) => edited(categories::add_rule(actor, new.into()).await?),
+        Command::Remove { number } => edited(categories::remove_rule(actor, WhichRule::Number(number.get())).await?),
         Command::Preview(days) => {
-            let preview = rerun::preview(pool, organization, days, None).await?;
+            let preview = categories::preview_rules(actor, days, None).await?;
             session.output.result(&preview, || {
                 format!("{}\n\n{} would change.", output::table(&preview.changes), count(preview.total, "movement"))
             })
         }
-        Command::Run(days) => super::run::to_its_end(session, &Pipeline::of_one("rules", &RunRules(days))?).await,
+        Command::Run(days) => {
+            super::run::to_its_end(session, async |actor| Ok(categories::run_rules(actor, days).await?.run_id)).await
+        }
     }
 }
 

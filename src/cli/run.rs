@@ -2,10 +2,11 @@
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
+use uuid::Uuid;
 
 use super::{
     FAILED, Session,
-    attend::{Steps, attend, imports_of},
+    attend::{Steps, attend_here, imports_of},
     import, jobs,
     output::{self, count},
     reconcile,
@@ -13,12 +14,10 @@ use super::{
 use crate::{
     analysis::Analyze,
     feeds::{self, SyncReport, imports::ImportView},
-    ledger::balances::{self, Balance},
-    pipelines::{
-        self,
-        runs::{self, RunState, RunView},
-    },
-    queue::{Job, Origin},
+    ledger::balances::Balance,
+    operations::{Actor, ledger, runs},
+    pipelines::runs::{RunState, RunView},
+    queue::Job,
 };
 
 #[derive(Serialize)]
@@ -30,24 +29,20 @@ struct Ran {
 }
 
 pub async fn run(session: &Session, pipeline: &str) -> Result<()> {
-    let pipeline = pipelines::named(&mut *session.pool().acquire().await?, pipeline).await?;
-    to_its_end(session, &pipeline).await
+    to_its_end(session, async |actor| Ok(runs::start(actor, pipeline).await?.id)).await
 }
 
-pub async fn to_its_end(session: &Session, pipeline: &pipelines::Pipeline) -> Result<()> {
-    let (pool, organization) = (session.pool(), session.organization().await?.id);
-    let ids = attend(session, Some(organization), Steps::Told, async |tx| {
-        Ok(vec![runs::start(tx, pipeline, &Origin::new(organization)).await?])
-    })
-    .await?;
+/// Works the run that `start` begins, and shows what it did.
+pub async fn to_its_end(session: &Session, start: impl AsyncFnOnce(&Actor) -> Result<Uuid>) -> Result<()> {
+    let ids = attend_here(session, Steps::Told, async |actor| Ok(vec![start(actor).await?])).await?;
     let ran = Ran {
-        run: runs::get(pool, None, ids[0]).await?,
+        run: runs::get(&session.actor, ids[0]).await?,
         imports: imports_of(session, &ids).await?,
-        balances: balances::list(pool, organization, &Default::default()).await?,
+        balances: ledger::balances(&session.actor, &Default::default()).await?,
     };
     let syncs = jobs::of_run(session, ran.run.id, Some(feeds::Sync::KIND), None).await?;
     let syncs: Vec<SyncReport> = syncs.into_iter().filter_map(|job| serde_json::from_value(job.result?).ok()).collect();
-    let analyzes = pipeline.steps.iter().any(|step| step.job == Analyze::KIND);
+    let analyzes = ran.run.steps.iter().any(|step| step.job == Analyze::KIND);
     let findings = if analyzes { format!("\n\n{}", super::analysis::summary(session).await?) } else { String::new() };
     session.output.result(&ran, || describe(&ran, &syncs) + &findings)?;
     reconcile::warn_after(session, &ran.imports).await?;

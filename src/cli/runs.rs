@@ -4,16 +4,18 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use chrono::NaiveDate;
-use serde_json::json;
 use uuid::Uuid;
 
 use super::{
     Session,
     output::{self, Tabular, count, moment, or_blank, row},
 };
-use crate::pipelines::{
-    runs::{self, RunFilter, RunView, StepView},
-    schedules::{self, ScheduleView},
+use crate::{
+    operations::runs,
+    pipelines::{
+        runs::{RunFilter, RunView, StepView},
+        schedules::ScheduleView,
+    },
 };
 
 #[derive(clap::Subcommand)]
@@ -52,21 +54,16 @@ pub enum SchedulesCommand {
 }
 
 pub async fn run(session: &Session, command: Command) -> Result<()> {
-    let (pool, queue, reach) = (session.pool(), &session.app.queue, session.reach().await?);
-    let mut tx = pool.begin().await?;
+    let Session { actor, output, .. } = session;
     let run = match command {
         Command::List { filter, all_orgs, limit } => {
-            drop(tx);
-            let (scope, output) = (session.scope(all_orgs).await?, session.output);
-            return output
-                .list(output.screenful(limit), async |page| runs::list(pool, scope, &filter, page).await)
-                .await;
+            let actor = session.scoped(all_orgs).await?;
+            return output.list(output.screenful(limit), async |page| runs::list(&actor, &filter, page).await).await;
         }
-        Command::Show { id } => runs::get(&mut *tx, reach, id).await?,
-        Command::Resume { id } => runs::resume(queue, &mut tx, reach, id).await?,
-        Command::Cancel { id } => runs::cancel(queue, &mut tx, reach, id).await?,
+        Command::Show { id } => runs::get(actor, id).await?,
+        Command::Resume { id } => runs::resume(actor, id).await?,
+        Command::Cancel { id } => runs::cancel(actor, id).await?,
     };
-    tx.commit().await?;
     session.output.result(&run, || {
         format!(
             "Run {} of {}, for {}: {}\n\n{}",
@@ -79,17 +76,12 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
     })
 }
 
-pub async fn run_schedules(session: &Session, command: SchedulesCommand) -> Result<()> {
-    let reach = session.reach().await?;
+pub async fn run_schedules(Session { actor, output, .. }: &Session, command: SchedulesCommand) -> Result<()> {
     match command {
-        SchedulesCommand::List => session.output.table(&schedules::list(session.pool(), reach).await?),
+        SchedulesCommand::List => output.table(&runs::schedules(actor).await?),
         SchedulesCommand::Backfill { name, from, to } => {
-            let runs = session
-                .change(async |tx| schedules::backfill(tx, &name, reach, [from, to], "command line").await)
-                .await?;
-            session
-                .output
-                .result(&json!({ "runs": runs }), || format!("Queued {} for the workers.", count(runs, "run")))
+            let made = runs::backfill(actor, &name, [from, to]).await?;
+            output.result(&made, || format!("Queued {} for the workers.", count(made.runs, "run")))
         }
     }
 }

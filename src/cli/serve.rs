@@ -51,7 +51,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     tracing::info!("listening on http://{}", listener.local_addr()?);
     let stopping = CancellationToken::new();
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let server = axum::serve(listener, api::router(app.clone(), console::pages)?)
+    let server = axum::serve(listener, api::router(session.operations.clone(), console::pages)?)
         .with_graceful_shutdown(stopping.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
     signals.next().await;

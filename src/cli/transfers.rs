@@ -9,10 +9,11 @@ use super::{
 };
 use crate::{
     feeds::{
-        categories::{self, Categorization},
-        transfers::queue::{self, Transfer, TransferSide, TransferState},
+        categories::Categorization,
+        transfers::queue::{Transfer, TransferSide, TransferState},
     },
     ledger::accounts::AccountName,
+    operations::categories,
 };
 
 #[derive(clap::Subcommand)]
@@ -43,18 +44,14 @@ pub struct Categorize {
     by_rules: bool,
 }
 
-pub async fn run(session: &Session, command: Command) -> Result<()> {
-    let origin = &session.origin().await?;
+pub async fn run(Session { actor, output, .. }: &Session, command: Command) -> Result<()> {
     match command {
         Command::List { state } => {
-            session
-                .output
-                .list(None, async |page| queue::list(session.pool(), origin.organization, state, page).await)
-                .await
+            output.list(None, async |page| categories::transfers(actor, state, page).await).await
         }
-        Command::Confirm { id } => session.write(async |tx| queue::confirm(tx, origin, id).await).await,
-        Command::Reject { id } => session.write(async |tx| queue::reject(tx, origin, id).await).await,
-        Command::Pair { from, to } => session.write(async |tx| queue::pair(tx, origin, [from, to]).await).await,
+        Command::Confirm { id } => output.table_of_one(&categories::confirm_transfer(actor, id).await?),
+        Command::Reject { id } => output.table_of_one(&categories::reject_transfer(actor, id).await?),
+        Command::Pair { from, to } => output.table_of_one(&categories::pair(actor, [from, to]).await?),
     }
 }
 
@@ -62,10 +59,8 @@ pub async fn categorize(
     session: &Session,
     Categorize { movement, account, counterparty, .. }: Categorize,
 ) -> Result<()> {
-    let origin = session.origin().await?;
-    session
-        .write(async |tx| categories::categorize(tx, &origin, movement, Categorization { account, counterparty }).await)
-        .await
+    let wanted = Categorization { account, counterparty };
+    session.output.table_of_one(&categories::categorize(&session.actor, movement, wanted, None).await?)
 }
 
 impl Tabular for Transfer {

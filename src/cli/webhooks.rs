@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
-use serde_json::json;
+use uuid::Uuid;
 
 use super::{
     Session,
@@ -11,11 +11,12 @@ use super::{
 };
 use crate::{
     events::webhooks::{
-        deliveries::{self, Delivery, Replay},
-        endpoints::{self, Endpoint},
+        deliveries::{Delivery, Replay},
+        endpoints::Endpoint,
     },
+    operations::webhooks,
     problem::{invalid, not_found},
-    queue::{JobState, Origin},
+    queue::JobState,
 };
 
 #[derive(clap::Subcommand)]
@@ -46,12 +47,11 @@ pub enum Command {
     Enable { endpoint: String },
 }
 
-async fn find(session: &Session, name_or_id: &str) -> Result<Endpoint> {
-    let reach = session.reach().await?;
-    let mut found = output::all(async |page| endpoints::list(session.pool(), reach, page).await).await?;
+async fn find(session: &Session, name_or_id: &str) -> Result<Uuid> {
+    let mut found = output::all(async |page| webhooks::list(&session.actor, page).await).await?;
     found.retain(|endpoint| endpoint.name.as_deref() == Some(name_or_id) || endpoint.id.to_string() == name_or_id);
     match (found.pop(), found.is_empty()) {
-        (Some(endpoint), true) => Ok(endpoint),
+        (Some(endpoint), true) => Ok(endpoint.id),
         (Some(_), false) => {
             Err(invalid("ORGANIZATION_REQUIRED", format!("several organizations have a `{name_or_id}`; give --org")))
         }
@@ -62,53 +62,26 @@ async fn find(session: &Session, name_or_id: &str) -> Result<Endpoint> {
 }
 
 pub async fn run(session: &Session, command: Command) -> Result<()> {
-    let (pool, output) = (session.pool(), session.output);
+    let Session { actor, output, .. } = session;
     match command {
-        Command::List => {
-            let reach = session.reach().await?;
-            output.list(None, async |page| endpoints::list(pool, reach, page).await).await
-        }
+        Command::List => output.list(None, async |page| webhooks::list(actor, page).await).await,
         Command::Deliveries { endpoint, state, limit } => {
-            let endpoint = find(session, &endpoint).await?;
-            output
-                .list(output.screenful(limit), async |page| deliveries::list(pool, &endpoint, state, page).await)
-                .await
+            let id = find(session, &endpoint).await?;
+            output.list(output.screenful(limit), async |page| webhooks::deliveries(actor, id, state, page).await).await
         }
         Command::Replay { endpoint, replay } => {
-            let endpoint = find(session, &endpoint).await?;
-            let events = session
-                .change(async |tx| {
-                    deliveries::replay(
-                        &session.app.queue,
-                        tx,
-                        &Origin::new(endpoint.organization_id),
-                        &endpoint,
-                        &replay,
-                    )
-                    .await
-                })
-                .await?;
-            output
-                .result(&json!({ "events": events }), || format!("Queued {} for the workers.", count(events, "event")))
+            let replayed = webhooks::replay(actor, find(session, &endpoint).await?, &replay).await?;
+            output.result(&replayed, || format!("Queued {} for the workers.", count(replayed.events, "event")))
         }
         Command::Ping { endpoint } => {
-            let endpoint = find(session, &endpoint).await?;
-            let id = session
-                .change(async |tx| deliveries::ping(tx, &Origin::new(endpoint.organization_id), &endpoint).await)
-                .await?;
-            output.result(&json!({ "deliveryId": id }), || format!("Queued for the workers: habilitalo jobs show {id}"))
+            let pinged = webhooks::ping(actor, find(session, &endpoint).await?).await?;
+            output.result(&pinged, || format!("Queued for the workers: habilitalo jobs show {}", pinged.delivery_id))
         }
-        Command::Disable { ref endpoint } | Command::Enable { ref endpoint } => {
-            let id = find(session, endpoint).await?.id;
-            let mut connection = pool.acquire().await?;
-            match command {
-                Command::Enable { .. } => endpoints::enable(&mut connection, id).await?,
-                _ => {
-                    endpoints::disable(&mut connection, id, "it was disabled from the command line").await.map(drop)?
-                }
-            }
-            let endpoint = endpoints::get(&mut *connection, None, id).await?;
-            output.table_of_one(&endpoint)
+        Command::Disable { endpoint } => {
+            output.table_of_one(&webhooks::disable(actor, find(session, &endpoint).await?).await?)
+        }
+        Command::Enable { endpoint } => {
+            output.table_of_one(&webhooks::enable(actor, find(session, &endpoint).await?).await?)
         }
     }
 }

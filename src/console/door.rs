@@ -18,15 +18,17 @@ use super::{
 };
 use crate::{
     access::{
+        audit::Door,
         keys::{self, Presented},
-        organizations, sessions,
+        sessions::LIFETIME_HOURS,
     },
     api::{
         Api,
         body::Unauthenticated,
-        caller::Caller,
         error::{ApiError, ApiResult, ProblemDocument},
+        trace::Trace,
     },
+    operations::{Actor, Unknown, organizations, sessions},
     problem::{forbidden, not_found},
     secrets::hmac_sha256,
 };
@@ -67,16 +69,16 @@ fn own_path(wanted: Option<&str>) -> &str {
 }
 
 /// `None` if there is no session that still holds.
-async fn caller(api: &Api, parts: &Parts, organization: Option<String>) -> ApiResult<Option<Caller>> {
+async fn actor(api: &Api, parts: &Parts, organization: Option<String>) -> ApiResult<Option<Actor>> {
     let Some(token) = cookie(&parts.headers, SESSION_COOKIE) else { return Ok(None) };
-    let Some(sha256) = sessions::key_of(api.pool(), token).await? else { return Ok(None) };
-    known(Caller::identify(api, parts, Presented { sha256, organization }).await)
+    let trace = Trace::of(parts);
+    known(&trace, sessions::resume(&api.operations, token, organization, trace.id).await)
 }
 
-fn known(identified: ApiResult<Caller>) -> ApiResult<Option<Caller>> {
+fn known(trace: &Trace, identified: anyhow::Result<Actor>) -> ApiResult<Option<Actor>> {
     match identified {
-        Err(ApiError::Problem(StatusCode::UNAUTHORIZED, ..)) => Ok(None),
-        identified => identified.map(Some),
+        Err(error) if error.is::<Unknown>() => Ok(None),
+        identified => Ok(Some(identified.inspect(|actor| trace.is_of(actor))?)),
     }
 }
 
@@ -91,15 +93,12 @@ fn shown(response: Response, locale: Locale, visit: Option<&Visit>) -> Response 
 pub async fn enter(State(api): State<Api>, parts: Parts) -> Response {
     let locale = Locale::of(&parts.headers);
     let entered = async {
-        let Some(caller) = caller(&api, &parts, None).await? else {
+        let Some(actor) = actor(&api, &parts, None).await? else {
             return Ok(
                 frame::sign_in(locale, own_path(Fields::of_query(&parts.uri).get("next")), false).into_response()
             );
         };
-        let only = match caller.organization().await {
-            Ok(id) => organizations::get(api.pool(), id).await?.name,
-            Err(_) => ALL.to_owned(),
-        };
+        let only = organizations::current(&actor).await.map_or(ALL.to_owned(), |only| only.name);
         ApiResult::Ok(Redirect::to(&format!("/console/{only}")).into_response())
     };
     shown(entered.await.into_response(), locale, None)
@@ -111,24 +110,24 @@ pub async fn sign_in(State(api): State<Api>, parts: Parts, request: Request) -> 
         check_origin(&parts.headers)?;
         let form = Fields::parse(&Unauthenticated::from_request(request, &api).await?.0);
         let (next, sha256) = (own_path(form.get("next")), keys::digest(form.text("key")));
-        let Some(caller) = known(Caller::identify(&api, &parts, Presented { sha256, organization: None }).await)?
+        let (presented, trace) = (Presented { sha256, organization: None }, Trace::of(&parts));
+        let Some(actor) = known(&trace, Actor::with_key(&api.operations, presented, Door::Console, trace.id).await)?
         else {
             return Ok((StatusCode::UNAUTHORIZED, frame::sign_in(locale, next, true)).into_response());
         };
         let is_secure = ["origin", "x-forwarded-proto"]
             .iter()
             .any(|name| header_text(&parts.headers, name).is_some_and(|text| text.starts_with("https")));
-        let token = sessions::open(api.pool(), &caller.key).await?;
+        let token = sessions::open(&actor).await?;
         ApiResult::Ok(
-            (set_cookie(SESSION_COOKIE, &token, sessions::LIFETIME_HOURS * 3600, is_secure), Redirect::to(next))
-                .into_response(),
+            (set_cookie(SESSION_COOKIE, &token, LIFETIME_HOURS * 3600, is_secure), Redirect::to(next)).into_response(),
         )
     };
     shown(signed_in.await.into_response(), locale, None)
 }
 
 pub async fn sign_out(v: Visit, headers: HeaderMap, _: Form) -> ApiResult {
-    sessions::close(v.pool(), cookie(&headers, SESSION_COOKIE).unwrap_or_default()).await?;
+    sessions::close(&v.actor, cookie(&headers, SESSION_COOKIE).unwrap_or_default()).await?;
     Ok((set_cookie(SESSION_COOKIE, "", 0, false), Redirect::to("/console")).into_response())
 }
 
@@ -139,17 +138,17 @@ pub async fn no_such_page() -> ApiError {
 async fn visit(api: &Api, parts: &Parts) -> ApiResult<Option<Visit>> {
     let (path, headers) = (parts.uri.path(), &parts.headers);
     let chosen = path.split('/').nth(2).filter(|name| *name != ALL).map(str::to_owned);
-    let Some(caller) = caller(api, parts, chosen).await? else { return Ok(None) };
+    let Some(actor) = actor(api, parts, chosen).await? else { return Ok(None) };
     if parts.method == Method::POST {
         check_origin(headers)?;
     }
-    let organization = match caller.scope {
-        Some(id) => Some(organizations::get(api.pool(), id).await?),
+    let organization = match actor.scope() {
+        Some(_) => Some(organizations::current(&actor).await?),
         None => None,
     };
     let came_from = header_text(headers, "referer").and_then(|url| url.find("/console/").map(|at| &url[at..]));
     Ok(Some(Visit(Arc::new(Details {
-        caller,
+        actor,
         locale: Locale::of(headers),
         organization,
         section: path.splitn(4, '/').nth(3).unwrap_or_default().to_owned(),
@@ -175,7 +174,6 @@ pub async fn admit(State(api): State<Api>, request: Request, next: Next) -> Resp
         Err(refusal) => return shown(refusal.into_response(), Locale::of(&parts.headers), None),
     };
     let has_shown_notice = visit.notice.is_some() && parts.method == Method::GET;
-    parts.extensions.insert(visit.caller.clone());
     parts.extensions.insert(visit.clone());
     let response = shown(next.run(Request::from_parts(parts, body)).await, visit.locale, Some(&visit));
     (has_shown_notice.then(|| set_cookie(NOTICE_COOKIE, "", 0, false)), response).into_response()

@@ -23,6 +23,7 @@ use crate::{
 };
 
 pub const CSRF_FIELD: &str = "csrf";
+pub const SEEN_FIELD: &str = "seen";
 
 #[derive(Clone, Default)]
 pub struct Fields(Vec<(String, String)>);

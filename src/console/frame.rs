@@ -19,7 +19,7 @@ const ASSETS: [(&str, &str, &str); 3] = [
 ];
 
 /// Each section, with the first segment of every page that belongs to it.
-const SECTIONS: [(&[&str], &str, &str); 8] = [
+const SECTIONS: [(&[&str], &str, &str); 9] = [
     (&[""], "Overview", "Resumen"),
     (&["feeds", "imports"], "Feeds", "Fuentes"),
     (&["accounts", "entries", "spending", "reviews", "reconciliation", "rules"], "Books", "Libros"),
@@ -28,6 +28,7 @@ const SECTIONS: [(&[&str], &str, &str); 8] = [
     (&["instances", "definitions", "destinations"], "Processes", "Procesos"),
     (&["jobs", "runs", "schedules", "kinds"], "Jobs", "Trabajos"),
     (&["webhooks"], "Webhooks", "Webhooks"),
+    (&["audit"], "Audit log", "Auditoría"),
 ];
 const TABS: [(&str, &str, &str); 15] = [
     ("accounts", "Accounts", "Cuentas"),
@@ -88,7 +89,8 @@ fn brand() -> Markup {
 }
 
 pub fn page(v: &Visit, title: &str, content: Markup) -> Html<String> {
-    let (here, key) = (v.section.split('/').next().unwrap_or_default(), &v.caller.key);
+    let here = v.section.split('/').next().unwrap_or_default();
+    let person = v.actor.person();
     let siblings = SECTIONS.iter().map(|(paths, ..)| *paths).find(|paths| paths.contains(&here)).unwrap_or_default();
     let tabs: Vec<_> = TABS.iter().filter(|(path, ..)| siblings.contains(path)).collect();
     let organization =
@@ -97,7 +99,7 @@ pub fn page(v: &Visit, title: &str, content: Markup) -> Html<String> {
         a.skip href="#main" { (v.t("Skip to the content", "Saltar al contenido")) }
         header.side {
             (brand())
-            @if key.role.spans_organizations() {
+            @if person.role.spans_organizations() {
                 a.organization href=(v.url("organizations")) title=(v.t("Switch organization", "Cambiar de organización")) { (organization) " ▾" }
             } @else {
                 span.organization { (organization) }
@@ -108,7 +110,7 @@ pub fn page(v: &Visit, title: &str, content: Markup) -> Html<String> {
                 }
             }
             div.person {
-                span { (key.user) " " small { (v.locale.word(key.role)) } }
+                span { (person.user) " " small { (v.locale.word(person.role)) } }
                 (ui::form(v, v.url("sign-out"), html! { button.plain { (v.t("Sign out", "Salir")) } }))
             }
         }

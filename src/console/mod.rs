@@ -1,4 +1,4 @@
-//! The web console: pages rendered on the server, from the same functions and under the same roles as the API.
+//! The web console: pages rendered on the server, from the same operations as the API.
 
 mod door;
 mod drawing;

@@ -7,10 +7,10 @@ use rust_decimal::Decimal;
 use uuid::Uuid;
 
 use super::{
-    form::CSRF_FIELD,
+    form::{CSRF_FIELD, SEEN_FIELD},
     visit::{Visit, url_in},
 };
-use crate::{access::keys::Role, page::Page};
+use crate::{operations::Action, page::Page};
 
 const MAX_EXCERPT_CHARS: usize = 200;
 
@@ -108,27 +108,32 @@ pub fn hidden(name: &str, value: impl Display) -> Markup {
     html! { input type="hidden" name=(name) value=(value); }
 }
 
+/// The state in which the page shows what a form would change.
+pub fn seen(state: impl Display) -> Markup {
+    hidden(SEEN_FIELD, state)
+}
+
 pub fn form(v: &Visit, url: String, content: Markup) -> Markup {
     html! { form method="post" action=(url) { (token(v)) (content) } }
 }
 
 /// A form, shown only to those whose role may send it.
-pub fn action(v: &Visit, role: Role, url: String, content: Markup) -> Markup {
-    html! { @if v.may(role) { (form(v, url, content)) } }
+pub fn action(v: &Visit, needed: Action, url: String, content: Markup) -> Markup {
+    html! { @if v.may(needed) { (form(v, url, content)) } }
 }
 
-pub fn button(v: &Visit, role: Role, path: String, label: &str) -> Markup {
-    action(v, role, v.url(path), html! { button { (label) } })
+pub fn button(v: &Visit, needed: Action, path: String, label: &str) -> Markup {
+    action(v, needed, v.url(path), html! { button { (label) } })
 }
 
 /// For what cannot be taken back: it asks first.
-pub fn grave_button(v: &Visit, role: Role, path: String, label: &str, question: &str) -> Markup {
-    action(v, role, v.url(path), html! { button.danger data-confirm=(question) { (label) } })
+pub fn grave_button(v: &Visit, needed: Action, path: String, label: &str, question: &str) -> Markup {
+    action(v, needed, v.url(path), html! { button.danger data-confirm=(question) { (label) } })
 }
 
-pub fn drop_zone(v: &Visit, path: String, label: &str, submit: &str) -> Markup {
+pub fn drop_zone(v: &Visit, needed: Action, path: String, label: &str, submit: &str) -> Markup {
     html! {
-        @if v.may(Role::Member) {
+        @if v.may(needed) {
             form.drop method="post" action=(v.url(path)) enctype="multipart/form-data" data-one-file=(v.t("One file at a time", "Un archivo a la vez")) {
                 (token(v))
                 label { (label) input type="file" name="file" required; }

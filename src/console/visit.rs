@@ -10,22 +10,18 @@ use axum::{
 use chrono::{DateTime, NaiveDate, Utc};
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use sqlx::{PgConnection, PgPool};
 
 use super::{
     door::{NOTICE_COOKIE, set_cookie},
-    form::Fields,
+    form::{Fields, SEEN_FIELD},
     frame,
     locale::Locale,
 };
 use crate::{
-    access::{Organization, OrganizationId, keys::Role},
-    api::{
-        caller::Caller,
-        error::{ApiError, ApiResult},
-    },
+    access::Organization,
+    api::error::{ApiError, ApiResult},
+    operations::{Action, Actor},
     page::PageRequest,
-    queue::Origin,
 };
 
 /// In a path, where an organization's name would be. No name begins like this.
@@ -37,7 +33,7 @@ const NOTICE_SECONDS: i32 = 30;
 pub struct Visit(pub Arc<Details>);
 
 pub struct Details {
-    pub caller: Caller,
+    pub actor: Actor,
     pub locale: Locale,
     /// `None` spans all.
     pub organization: Option<Organization>,
@@ -75,20 +71,17 @@ macro_rules! say {
 pub(super) use say;
 
 impl Visit {
-    pub fn pool(&self) -> &PgPool {
-        self.caller.pool()
-    }
-
-    pub fn scope(&self) -> Option<OrganizationId> {
-        self.caller.scope
-    }
-
     pub fn user(&self) -> &str {
-        &self.caller.key.user
+        self.actor.user()
     }
 
-    pub fn may(&self, role: Role) -> bool {
-        self.caller.key.role >= role
+    pub fn may(&self, action: Action) -> bool {
+        self.actor.may(action)
+    }
+
+    /// For a form's change, which is refused if its target is no longer as the page showed it.
+    pub fn sender(&self, form: &Fields) -> Actor {
+        self.actor.having_seen(form.get(SEEN_FIELD))
     }
 
     /// For what is about one organization.
@@ -101,8 +94,9 @@ impl Visit {
         self.organization.as_ref().ok_or_else(|| ApiError::Early(choose().into_response().into()))
     }
 
-    pub fn origin(&self) -> ApiResult<Origin> {
-        Ok(self.caller.origin_in(self.chosen()?.id))
+    /// The actor, for a page that is about one organization.
+    pub fn in_one(&self) -> ApiResult<&Actor> {
+        self.chosen().map(|_| &self.actor)
     }
 
     pub fn paging(&self) -> PageRequest {
@@ -133,13 +127,6 @@ impl Visit {
 
     pub fn page(&self, title: &str, content: Markup) -> ApiResult {
         Ok(frame::page(self, title, content).into_response())
-    }
-
-    /// Makes one change, in a transaction.
-    pub async fn change<T>(&self, change: impl AsyncFnOnce(&mut PgConnection) -> anyhow::Result<T>) -> ApiResult<T> {
-        let mut tx = self.pool().begin().await?;
-        let changed = change(&mut tx).await?;
-        Ok(tx.commit().await.map(|()| changed)?)
     }
 
     /// Ends a form's request by leading to a page, with something to say there.

@@ -9,6 +9,9 @@ const BUSY: &str = "busy";
 
 /// The stored word, its English if that is not the word itself, its Spanish, and its colour.
 const WORDS: &[(&str, &str, &str, &str)] = &[
+    ("cli", "command line", "línea de comandos", ""),
+    ("api", "API", "API", ""),
+    ("console", "", "consola", ""),
     ("waiting", "", "en espera", ""),
     ("running", "", "en curso", BUSY),
     ("retrying", "", "reintentando", WARN),
@@ -139,6 +142,19 @@ const CODES: &[(&str, &str, &str)] = &[
     ("PROTECTED_VARIABLE", "That variable cannot be set here", "Esa variable no se puede fijar aquí"),
     ("INVALID_PROCESS", "The policy refuses this model", "La política rechaza este modelo"),
     ("WRONG_STATUS", "It has changed meanwhile", "Cambió mientras tanto"),
+    ("CHANGED_MEANWHILE", "It has changed meanwhile", "Cambió mientras tanto"),
+    ("JOB_SUCCEEDED", "The job has succeeded already", "El trabajo ya terminó bien"),
+    (
+        "KIND_NOT_ALLOWED",
+        "This kind of job is not open to your organization",
+        "Este tipo de trabajo no está abierto a tu organización",
+    ),
+    (
+        "IMPORT_UNDER_WAY",
+        "An import is under way: let it finish, then undo it",
+        "Hay una importación en curso: déjala terminar y deshazla",
+    ),
+    ("SUSPENDED", "The organization is suspended", "La organización está suspendida"),
     ("TOO_LARGE", "The file is too large", "El archivo es demasiado grande"),
     ("DATABASE_UNAVAILABLE", "The database is not answering", "La base de datos no responde"),
     ("UNKNOWN_COLUMNS", "The columns were not recognized", "No se reconocieron las columnas"),

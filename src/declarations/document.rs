@@ -61,7 +61,14 @@ impl Document {
         self.parse_with(&|name| std::env::var(name).ok())
     }
 
-    fn parse_with<T: DeserializeOwned>(&self, lookup: &dyn Fn(&str) -> Option<String>) -> Result<T, Mistake> {
+    /// The values that come from the environment, each with its place.
+    pub fn replacements(&self) -> Result<Vec<Replacement>, Mistake> {
+        let (_, mut replacements) = self.expanded(&|name| std::env::var(name).ok())?;
+        replacements.retain(|replacement| !replacement.variables.is_empty());
+        Ok(replacements)
+    }
+
+    fn expanded(&self, lookup: &dyn Fn(&str) -> Option<String>) -> Result<(Value, Vec<Replacement>), Mistake> {
         let malformed = |error: serde_yaml::Error| Mistake {
             file: self.name.clone(),
             line: error.location().map(|place| place.line()),
@@ -70,13 +77,18 @@ impl Document {
         let mut tree: Value = serde_yaml::from_str(&self.text).map_err(malformed)?;
         tree.apply_merge().map_err(malformed)?;
         let mut expansion = Expansion { lookup, replacements: Vec::new() };
-        let mut tree = expansion.expand(tree, &mut Vec::new()).map_err(|fault| self.mistake(fault))?;
+        let tree = expansion.expand(tree, &mut Vec::new()).map_err(|fault| self.mistake(fault))?;
+        Ok((tree, expansion.replacements))
+    }
+
+    fn parse_with<T: DeserializeOwned>(&self, lookup: &dyn Fn(&str) -> Option<String>) -> Result<T, Mistake> {
+        let (mut tree, replacements) = self.expanded(lookup)?;
         loop {
             let mut fault = match decode(tree.clone()) {
                 Ok(parsed) => return Ok(parsed),
                 Err(fault) => fault,
             };
-            if let Some(replacement) = expansion.replacements.iter().find(|replaced| replaced.path == fault.path) {
+            if let Some(replacement) = replacements.iter().find(|replaced| replaced.path == fault.path) {
                 if fault.message.starts_with("invalid type: string") && retype(&mut tree, replacement) {
                     continue;
                 }

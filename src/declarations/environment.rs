@@ -11,6 +11,8 @@ pub struct Replacement {
     pub path: Vec<String>,
     pub written: String,
     pub value: String,
+    /// What each of its variables stood for.
+    pub variables: Vec<String>,
 }
 
 pub struct Expansion<'a> {
@@ -22,8 +24,9 @@ impl Expansion<'_> {
     pub fn expand(&mut self, value: Value, path: &mut Vec<String>) -> Result<Value, Fault> {
         Ok(match value {
             Value::String(written) if written.contains("${") => {
-                let value = self.expand_text(&written).map_err(|message| Fault { path: path.clone(), message })?;
-                self.replacements.push(Replacement { path: path.clone(), written, value: value.clone() });
+                let expanded = self.expand_text(&written);
+                let (value, variables) = expanded.map_err(|message| Fault { path: path.clone(), message })?;
+                self.replacements.push(Replacement { path: path.clone(), written, value: value.clone(), variables });
                 Value::String(value)
             }
             Value::Sequence(items) => {
@@ -51,8 +54,9 @@ impl Expansion<'_> {
         expanded
     }
 
-    fn expand_text(&self, mut text: &str) -> Result<String, String> {
+    fn expand_text(&self, mut text: &str) -> Result<(String, Vec<String>), String> {
         let mut expanded = String::new();
+        let mut variables = Vec::new();
         while let Some((before, after)) = text.split_once("${") {
             if let Some(before) = before.strip_suffix('$') {
                 expanded.extend([before, "${"]);
@@ -65,15 +69,13 @@ impl Expansion<'_> {
                 Some((name, default)) => {
                     (self.lookup)(name).filter(|value| !value.is_empty()).unwrap_or(default.into())
                 }
-                None => (self.lookup)(reference).ok_or_else(|| {
-                    format!(
-                        "the environment variable {reference} is not set; set it, or write ${{{reference}:-default}}"
-                    )
-                })?,
+                None => (self.lookup)(reference)
+                    .ok_or_else(|| format!("the environment variable {reference} is not set"))?,
             };
             expanded.extend([before, &value]);
+            variables.push(value);
             text = rest;
         }
-        Ok(expanded + text)
+        Ok((expanded + text, variables))
     }
 }

@@ -9,6 +9,7 @@ mod values;
 use std::fmt;
 
 pub use document::{Document, Mistake, Mistakes};
+pub use environment::Replacement;
 pub use overlay::Overlay;
 use serde::{Deserialize, Deserializer};
 use serde_path_to_error::Segment;

@@ -17,19 +17,20 @@ pub async fn hold(db: impl PgExecutor<'_>, feed: &Feed, source: &Source) -> Resu
     Ok(id)
 }
 
-async fn fetch(db: impl PgExecutor<'_>, statement: &'static str, feed: &Feed, id: Uuid) -> Result<Source> {
-    let found: Option<(String, Vec<u8>)> = sqlx::query_as(statement).bind(id).bind(feed.id).fetch_optional(db).await?;
-    let (name, bytes) = found.ok_or_else(|| not_found("this file was imported or discarded already"))?;
-    Ok(tokio::task::spawn_blocking(move || Source::new(&name, bytes)).await?)
+fn gone() -> anyhow::Error {
+    not_found("this file was imported or discarded already")
 }
 
 pub async fn get(db: impl PgExecutor<'_>, feed: &Feed, id: Uuid) -> Result<Source> {
-    fetch(db, "select name, bytes from held_files where id = $1 and feed_id = $2", feed, id).await
+    let found = sqlx::query_as("select name, bytes from held_files where id = $1 and feed_id = $2");
+    let (name, bytes): (String, Vec<u8>) = found.bind(id).bind(feed.id).fetch_optional(db).await?.ok_or_else(gone)?;
+    Ok(tokio::task::spawn_blocking(move || Source::new(&name, bytes)).await?)
 }
 
-/// Only one caller gets it, so a double click imports it once.
-pub async fn take(connection: &mut PgConnection, feed: &Feed, id: Uuid) -> Result<Source> {
-    fetch(connection, "delete from held_files where id = $1 and feed_id = $2 returning name, bytes", feed, id).await
+/// Only one caller succeeds, so a double click imports it once. Answers its name.
+pub async fn release(connection: &mut PgConnection, feed: &Feed, id: Uuid) -> Result<String> {
+    let released = sqlx::query_scalar("delete from held_files where id = $1 and feed_id = $2 returning name");
+    released.bind(id).bind(feed.id).fetch_optional(connection).await?.ok_or_else(gone)
 }
 
 pub async fn prune(db: impl PgExecutor<'_>) -> Result<()> {

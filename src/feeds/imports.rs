@@ -189,3 +189,9 @@ pub async fn view(db: impl PgExecutor<'_>, organization: Option<OrganizationId>,
         .pop()
         .ok_or_else(|| not_found(format!("there is no import {id}")))
 }
+
+/// Why the jobs of an import that has begun cannot be cancelled.
+pub(super) fn under_way(id: Uuid) -> anyhow::Error {
+    let message = format!("import {id} is under way, and would be left half done; let it finish, and then undo it");
+    crate::problem::conflict("IMPORT_UNDER_WAY", message)
+}

@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sqlx::types::Json;
+use sqlx::{PgConnection, types::Json};
 use uuid::Uuid;
 
 use super::{
@@ -14,17 +14,17 @@ use super::{
     changes,
     corrections::Corrector,
     events::ImportRefused,
-    imports::{Import, RefusalView},
+    imports::{self, Import, RefusalView},
     lessons,
     plan::{self, Occasion, Plan},
     replacements, rereading, review, sources, stage,
 };
 use crate::{
-    connectors::{Context, Registry},
+    connectors::{Context, Registry, statement_files},
     db::{self, Tx},
     events::Publication,
     problem::conflict,
-    queue::{self, Attempt, Job, NewJob, Outcome, Placement},
+    queue::{self, Attempt, Job, JobState, NewJob, Outcome, Placement},
     statements::Refusal,
 };
 
@@ -41,6 +41,14 @@ impl Job for Ingest {
 
     fn placement(&self) -> Placement {
         Feed::ingest_placement(&self.feed, self.account)
+    }
+
+    /// Only a file can be given up, and only before its first rows are in: another source has been acknowledged or
+    /// passed by its cursor, and would not come again.
+    async fn allow_cancelling(self, connection: &mut PgConnection, state: JobState) -> Result<()> {
+        let import = Import::get(connection, self.import).await?;
+        let is_untouched_file = import.connector == statement_files::ID && import.staged_through == 0;
+        if is_untouched_file || state == JobState::Failed { Ok(()) } else { Err(imports::under_way(self.import)) }
     }
 
     async fn run(self, attempt: &Attempt, connectors: &Registry) -> Result<Outcome> {

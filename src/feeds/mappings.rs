@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A mapping of this sample's layout, from checked keys of a feed's `config`.
-pub fn of_sample(
+fn of_sample(
     connectors: &Registry,
     feed: &Feed,
     sample: Option<&Sample>,

@@ -89,8 +89,11 @@ pub(super) async fn seek(connection: &mut PgConnection, books: &mut Books<'_>, m
 }
 
 /// A person's entry, and whether a movement is or may be the same payment.
+#[derive(serde::Serialize)]
+#[serde(transparent)]
 pub struct Entered {
     pub entry: Entry,
+    #[serde(skip)]
     pub has_met: bool,
 }
 

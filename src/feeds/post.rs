@@ -12,13 +12,13 @@ use super::{
     booking::{self, Unposted, unposted_columns},
     books::Books,
     changes, failures,
-    imports::Import,
+    imports::{self, Import},
     opening,
 };
 use crate::{
     connectors::Registry,
     db,
-    queue::{Attempt, Job, Outcome, Placement},
+    queue::{Attempt, Job, JobState, Outcome, Placement},
 };
 
 /// Posts from the import's cursor on, so entries are numbered in the rows' order whichever job runs first.
@@ -36,6 +36,11 @@ impl Job for Post {
 
     fn placement(&self) -> Placement {
         Placement { feed: Some(self.feed.clone()), ..Placement::default() }
+    }
+
+    /// Another job of the import would book its rows all the same, or else they would stay half imported.
+    async fn allow_cancelling(self, _: &mut PgConnection, state: JobState) -> Result<()> {
+        if state == JobState::Failed { Ok(()) } else { Err(imports::under_way(self.import)) }
     }
 
     async fn run(self, attempt: &Attempt, connectors: &Registry) -> Result<Outcome> {

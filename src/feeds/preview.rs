@@ -60,16 +60,6 @@ pub struct PreviewRow {
     pub description: Option<String>,
 }
 
-pub async fn preview(
-    pool: &PgPool,
-    connectors: &Registry,
-    feed: &Feed,
-    source: Source,
-    options: ReadOptions,
-) -> Result<Preview> {
-    Ok(previews(pool, connectors, feed, [Ok(source)], options).await?.remove(0))
-}
-
 /// Each file's rows are matched against the books alone, but its gaps are those left once all the files are in.
 pub async fn previews(
     pool: &PgPool,

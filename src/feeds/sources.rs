@@ -13,6 +13,7 @@ const CHUNK_BYTES: usize = 2 << 20;
 const MAX_NAME_CHARS: usize = 255;
 
 /// A file or a request's body.
+#[derive(Clone)]
 pub struct Source {
     pub name: String,
     pub bytes: Vec<u8>,

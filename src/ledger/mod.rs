@@ -5,7 +5,7 @@ pub mod balances;
 pub mod entries;
 pub mod events;
 pub mod export;
-mod journal;
+pub mod journal;
 pub mod manual;
 pub mod periods;
 pub mod reports;

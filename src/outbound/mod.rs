@@ -1,7 +1,6 @@
 //! The one HTTP client. It calls only permitted addresses, follows no redirect, and bounds time and reply size.
 
 mod addresses;
-mod blot;
 
 use std::{
     error::Error,
@@ -20,6 +19,8 @@ use reqwest::{
     redirect,
 };
 use url::{Host, Url};
+
+use crate::secrets::redact;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
@@ -191,9 +192,9 @@ impl Reply {
         Some(text.parse().ok().map(Duration::from_secs).or_else(until_date)?.min(MAX_RETRY_AFTER))
     }
 
-    /// A server may echo what it was sent, so `secrets` are blotted out.
+    /// A server may echo what it was sent, so `secrets` are redacted.
     pub fn text_without<'a>(&self, secrets: impl IntoIterator<Item = &'a str>) -> String {
-        blot::blot(&String::from_utf8_lossy(&self.body), secrets)
+        redact::without(&String::from_utf8_lossy(&self.body), secrets)
     }
 
     /// The start of the body, fit to store.

@@ -1,15 +1,16 @@
 //! The `pipelines` section of `pipelines.yaml`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sqlx::{PgConnection, types::Json};
 
 use crate::{
-    declarations::{Fault, Name, Span, unknown},
+    declarations::{Fault, Name, Replacement, Span, unknown},
     problem::not_found,
-    queue::{Job, Kinds, Overrides, Placement, RetryOverrides},
+    queue::{Job, Kinds, Overrides, Placement, RetryOverrides, SealedArgs},
+    secrets::{Vault, redact::HIDDEN},
 };
 
 pub(super) const MAX_STEPS: usize = 500;
@@ -91,7 +92,7 @@ impl PipelineDeclaration {
         if let Some(need) = declared.needs.iter().find(|need| !self.steps.contains_key(need.as_str())) {
             return Err(Fault::at("needs", unknown("step", need, self.steps.keys().map(|name| &**name))));
         }
-        let overrides = Overrides { timeout: declared.timeout, retry: declared.retry };
+        let overrides = Overrides { timeout: declared.timeout, retry: declared.retry, sealed_args: None };
         overrides.check()?;
         Ok(Step {
             name: name.to_owned(),
@@ -128,12 +129,39 @@ fn cycle_among(steps: &[Step]) -> Fault {
     Fault::at("needs", message).within(&["steps", &step.name])
 }
 
+impl Step {
+    /// With what its arguments took from the environment hidden, and the true ones sealed.
+    fn sealed(&self, vault: &Vault, pipeline: &str, replacements: &[Replacement]) -> Result<Self> {
+        let place = ["pipelines", pipeline, "steps", &self.name, "with"].map(str::to_owned);
+        let mut step = self.clone();
+        let mut secrets = Vec::new();
+        for replacement in replacements {
+            let Some(keys) = replacement.path.strip_prefix(&place) else { continue };
+            let pointer: String =
+                keys.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect();
+            *step.args.pointer_mut(&pointer).context("a step lacks one of its arguments")? = HIDDEN.into();
+            secrets.extend(replacement.variables.iter().cloned());
+        }
+        if !secrets.is_empty() {
+            step.overrides.sealed_args = Some(SealedArgs::new(vault, self.args.clone(), secrets)?);
+        }
+        Ok(step)
+    }
+}
+
 /// Replaces the stored pipelines. Runs under way keep the steps that they began with.
-pub async fn store(connection: &mut PgConnection, pipelines: &[Pipeline]) -> Result<()> {
+pub async fn store(
+    connection: &mut PgConnection,
+    vault: &Vault,
+    pipelines: &[Pipeline],
+    replacements: &[Replacement],
+) -> Result<()> {
     sqlx::query("delete from pipelines").execute(&mut *connection).await?;
     for pipeline in pipelines {
+        let steps = pipeline.steps.iter().map(|step| step.sealed(vault, &pipeline.name, replacements));
+        let steps = steps.collect::<Result<Vec<_>>>()?;
         let insert = sqlx::query("insert into pipelines values ($1, $2::json)");
-        insert.bind(&pipeline.name).bind(serde_json::to_string(&pipeline.steps)?).execute(&mut *connection).await?;
+        insert.bind(&pipeline.name).bind(serde_json::to_string(&steps)?).execute(&mut *connection).await?;
     }
     Ok(())
 }
@@ -143,9 +171,10 @@ pub async fn named(connection: &mut PgConnection, name: &str) -> Result<Pipeline
     if let Some(Json(steps)) = steps.fetch_optional(&mut *connection).await? {
         return Ok(Pipeline { name: name.to_owned(), steps });
     }
-    Err(not_found(unknown("pipeline", name, names(connection).await?.iter().map(String::as_str))))
+    Err(not_found(unknown("pipeline", name, all(connection).await?.iter().map(|known| known.name.as_str()))))
 }
 
-pub async fn names(connection: &mut PgConnection) -> Result<Vec<String>> {
-    Ok(sqlx::query_scalar("select name from pipelines order by 1").fetch_all(connection).await?)
+pub async fn all(connection: &mut PgConnection) -> Result<Vec<Pipeline>> {
+    let all = sqlx::query_as("select name, steps from pipelines order by name").fetch_all(connection).await?;
+    Ok(all.into_iter().map(|(name, Json(steps))| Pipeline { name, steps }).collect())
 }

@@ -18,7 +18,7 @@ use crate::{
     declarations::{Fault, decode, unknown},
     outbound::{self, CallError, Outbound, Reach},
     queue::{Attempt, Handler, Outcome, Placement},
-    secrets::Secret,
+    secrets::{Secret, redact},
 };
 
 const METHODS: [&str; 5] = ["POST", "PUT", "PATCH", "DELETE", "GET"];
@@ -77,11 +77,13 @@ impl HttpJob {
         Ok(request)
     }
 
-    fn secrets(&self) -> impl Iterator<Item = &str> {
-        let declared =
-            self.headers.iter().filter(|(name, _)| *name != CONTENT_TYPE).filter_map(|(_, value)| value.to_str().ok());
-        let in_url = self.url.query().into_iter().flat_map(|query| query.split(['&', '='])).chain([self.url.path()]);
-        declared.flat_map(str::split_whitespace).chain(in_url).filter(|word| word.len() >= MIN_SECRET_CHARS)
+    /// What a reply may echo, and must not be kept.
+    fn secrets(&self, attempt: &Attempt) -> Vec<String> {
+        let headers = self.headers.iter().filter(|(name, _)| *name != CONTENT_TYPE);
+        let words = headers.filter_map(|(_, value)| value.to_str().ok()).flat_map(str::split_whitespace);
+        let in_url = self.url.path().split('/');
+        let declared = words.chain(in_url).filter(|word| word.len() >= MIN_SECRET_CHARS).map(str::to_owned);
+        declared.chain(redact::tokens_of(&self.url)).chain(attempt.secrets.iter().cloned()).collect()
     }
 }
 
@@ -102,7 +104,7 @@ impl Handler for HttpJob {
             if reply.status.is_success() {
                 return Ok(Outcome::Done);
             }
-            let error = reply.complaint(self.secrets());
+            let error = reply.complaint(self.secrets(attempt).iter().map(String::as_str));
             Ok(if reply.is_transient() {
                 Outcome::Retry { error, not_before: reply.retry_after() }
             } else {

@@ -7,5 +7,5 @@ pub mod runs;
 pub mod schedules;
 
 pub use advance::on_jobs_changed;
-pub use definition::{Pipeline, PipelineDeclaration, Step, named, names, store};
+pub use definition::{Pipeline, PipelineDeclaration, Step, all, named, store};
 pub use http_job::HttpJob;

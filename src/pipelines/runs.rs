@@ -16,7 +16,7 @@ use crate::{
     page::{Page, PageRequest},
     problem::{conflict, not_found},
     queue::{
-        JobState, Origin, Queue,
+        JobState, Kinds, Origin, Queue, control,
         inspect::{JobFilter, Selection},
     },
 };
@@ -41,6 +41,8 @@ text_enum!(StepState {
 #[serde(rename_all = "camelCase")]
 pub struct RunView {
     pub id: Uuid,
+    #[serde(skip)]
+    pub organization_id: OrganizationId,
     pub organization: String,
     pub pipeline: String,
     pub state: RunState,
@@ -116,51 +118,43 @@ pub(super) async fn begin(connection: &mut PgConnection, run: Uuid) -> Result<()
     }
 }
 
-fn jobs_of(run: Uuid, state: Option<JobState>) -> Selection {
-    Selection { filter: JobFilter { run: Some(run), state, ..JobFilter::default() }, ..Selection::default() }
+fn jobs_of(run: Uuid) -> Selection {
+    Selection { filter: JobFilter { run: Some(run), ..JobFilter::default() }, ..Selection::default() }
 }
 
 /// Queues the run's failed and cancelled jobs again. The steps that succeeded are not repeated.
-pub async fn resume(
-    queue: &Queue,
-    connection: &mut PgConnection,
-    organization: Option<OrganizationId>,
-    id: Uuid,
-) -> Result<RunView> {
-    let run = get(&mut *connection, organization, id).await?;
-    let mut revived = 0;
-    for state in [JobState::Failed, JobState::Cancelled] {
-        revived += queue.retry(connection, &jobs_of(id, Some(state))).await?;
+pub async fn resume(queue: &Queue, connection: &mut PgConnection, run: &RunView) -> Result<RunView> {
+    let jobs = control::chosen(connection, &jobs_of(run.id)).await?;
+    if queue.revive(connection, &jobs, &[JobState::Failed, JobState::Cancelled]).await? == 0 {
+        let message = format!("run {} is {}, with no failed or cancelled job", run.id, run.state);
+        return Err(conflict("NOTHING_TO_RESUME", message));
     }
-    if revived == 0 {
-        return Err(conflict(
-            "NOTHING_TO_RESUME",
-            format!("run {id} is {}, with no failed or cancelled job", run.state),
-        ));
-    }
-    get(connection, organization, id).await
+    get(connection, None, run.id).await
 }
 
-pub async fn cancel(
-    queue: &Queue,
-    connection: &mut PgConnection,
-    organization: Option<OrganizationId>,
-    id: Uuid,
-) -> Result<RunView> {
+/// Refused whole if one of its jobs cannot be cancelled.
+pub async fn cancel(queue: &Queue, connection: &mut PgConnection, kinds: &Kinds, id: Uuid) -> Result<RunView> {
     // A step that ends meanwhile starts the next, whose job the following round finds.
     for _ in 0..=MAX_STEPS {
-        let run = get(&mut *connection, organization, id).await?;
+        let run = get(&mut *connection, None, id).await?;
         match run.state {
             RunState::Succeeded => return Err(conflict("RUN_SUCCEEDED", format!("run {id} has already succeeded"))),
             RunState::Failed | RunState::Cancelled => return Ok(run),
             // Begun only to be cancelled in this transaction, so that it has jobs to resume from.
             RunState::Waiting => begin(connection, id).await?,
             RunState::Running => {
-                _ = queue.cancel(connection, &Selection { only_unfinished: true, ..jobs_of(id, None) }).await?
+                let jobs =
+                    control::lock(connection, kinds, &Selection { only_unfinished: true, ..jobs_of(id) }).await?;
+                for job in &jobs {
+                    if let Some(objection) = job.objection(connection, kinds).await? {
+                        return Err(objection);
+                    }
+                }
+                queue.cancel(connection, &control::ids(&jobs)).await?;
             }
         }
     }
-    get(connection, organization, id).await
+    get(connection, None, id).await
 }
 
 /// Forgets old runs that need nobody's attention, once their jobs have been pruned.
@@ -184,7 +178,8 @@ pub async fn attend(connection: &mut PgConnection, run: Uuid, worker: &str) -> R
 pub async fn abandoned(db: impl PgExecutor<'_>) -> Result<Vec<(Uuid, OrganizationId)>> {
     let statement = "select id, organization_id from runs
                      where state = 'running' and attended_by is not null
-                       and attended_by not in (select id from apalis.workers) order by id";
+                       and attended_by not in (select id from apalis.workers)
+                       and organization_id not in (select id from organizations where suspended_at is not null) order by id";
     Ok(sqlx::query_as(statement).fetch_all(db).await?)
 }
 
@@ -206,7 +201,7 @@ pub struct RunFilter {
 macro_rules! select_runs {
     ($condition:literal) => {
         concat!(
-            "select id, (select name from organizations o where o.id = organization_id) as organization, pipeline, state,
+            "select id, organization_id, (select name from organizations o where o.id = organization_id) as organization, pipeline, state,
                     schedule, slot, replace(trace_id::text, '-', '') as trace_id, requested_by, created_at, finished_at,
                     (select json_agg(json_build_object(
                         'name', name, 'job', definition -> 'job', 'needs', definition -> 'needs', 'state', s.state,

@@ -157,10 +157,10 @@ pub(super) async fn advance(connection: &mut PgConnection, pushes: &[Push]) -> R
 pub(super) async fn by_person(
     connection: &mut PgConnection,
     instance: Uuid,
-    user: &str,
+    user: Option<&String>,
     stimulus: Stimulus,
 ) -> Result<Result<(), Refusal>> {
-    Ok(advance(connection, &[Push { user: Some(user.to_owned()), ..Push::new(instance, stimulus) }]).await?.remove(0))
+    Ok(advance(connection, &[Push { user: user.cloned(), ..Push::new(instance, stimulus) }]).await?.remove(0))
 }
 
 /// Lets a worker's jobs share their commits. A push that comes twice takes effect once, so it needs no lease.

@@ -4,10 +4,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::{
-    access::keys::{ApiKey, Role},
-    problem::{forbidden, invalid},
-};
+use crate::problem::{forbidden, invalid};
 
 const MAX_COMMENT_CHARS: usize = 2000;
 
@@ -35,16 +32,11 @@ impl Remark {
 }
 
 /// People are told apart by name, so a maker is refused with any of their keys.
-pub(super) fn check(checker: &ApiKey, makers: &[&str]) -> Result<()> {
-    let user = &checker.user;
-    let is_maker = makers.contains(&user.as_str());
-    ensure!(
-        !is_maker,
-        forbidden("MAKER_CHECKER", format!("{user} proposed this, so another person has to decide on it"))
-    );
-    ensure!(
-        checker.role == Role::Admin,
-        forbidden("FORBIDDEN", "only an admin of the organization approves or rejects")
-    );
-    Ok(())
+pub fn refuse_maker(user: Option<&str>, makers: &[&str]) -> Result<()> {
+    match user.filter(|user| makers.contains(user)) {
+        Some(user) => {
+            Err(forbidden("MAKER_CHECKER", format!("{user} proposed this, so another person has to decide on it")))
+        }
+        None => Ok(()),
+    }
 }

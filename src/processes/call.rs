@@ -33,6 +33,7 @@ use crate::{
     feeds::Gateway,
     outbound::{CallError, Reach, Reply},
     queue::{Attempt, Job, NewJob, Origin, Outcome, Overrides, RetryOverrides},
+    secrets::redact,
 };
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -70,7 +71,8 @@ impl Call {
             factor: Some(1.0),
             max: Some(Span(wait.mul_f64(1.25))),
         });
-        let mut job = NewJob { overrides: Overrides { timeout: None, retry }, ..NewJob::of(&Self(waiting), origin)? };
+        let mut job =
+            NewJob { overrides: Overrides { retry, ..Overrides::default() }, ..NewJob::of(&Self(waiting), origin)? };
         // A lane for each destination, so that a slow one cannot fill a worker.
         let place = Sha256::digest(format!("{} {}", origin.organization.0, call.destination));
         job.placement.lane = place.first_chunk().copied().map(Uuid::from_bytes);
@@ -134,8 +136,9 @@ fn body_of(reply: &Reply, secrets: &[String]) -> Result<Value, String> {
     Ok(serde_json::from_str(text).unwrap_or_else(|_| Some(text).filter(|text| !text.is_empty()).into()))
 }
 
-fn answer_of(reply: &Reply, secrets: &[String]) -> Result<Answer, Outcome> {
-    let detail = || reply.complaint(secrets.iter().map(String::as_str));
+/// The tokens of the URL are kept out of errors only, since in an answer such a text may be the id of something.
+fn answer_of(reply: &Reply, secrets: &[String], url_tokens: &[String]) -> Result<Answer, Outcome> {
+    let detail = || reply.complaint(secrets.iter().chain(url_tokens).map(String::as_str));
     match reply.status {
         status if status.is_success() => body_of(reply, secrets).map(Answer::Success).map_err(Outcome::Fail),
         _ if reply.is_transient() => Err(Outcome::Retry { error: detail(), not_before: reply.retry_after() }),
@@ -172,7 +175,7 @@ impl Job for Call {
             called => called?,
         };
         attempt.report(&serde_json::json!({ "status": reply.status.as_u16() }))?;
-        match answer_of(&reply, &secrets) {
+        match answer_of(&reply, &secrets, &redact::tokens_of(&destination.url_of("")?)) {
             Ok(answer) => {
                 caller
                     .mover

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::{Decision, Dispatch, Remark, approval, models, receiver::is_own_event, schedule};
 use crate::{
-    access::{OrganizationId, keys::ApiKey},
+    access::OrganizationId,
     bpmn::Process,
     connectors::Registry,
     db::text_enum,
@@ -19,6 +19,7 @@ use crate::{
     page::{Page, PageRequest},
     problem::{conflict, not_found},
     queue::Job,
+    queue::Origin,
 };
 
 text_enum!(DefinitionStatus {
@@ -155,12 +156,8 @@ impl Upload {
     }
 
     /// As the next version of its process, in draft.
-    pub async fn store(
-        &self,
-        connection: &mut PgConnection,
-        organization: OrganizationId,
-        user: &str,
-    ) -> Result<Definition> {
+    pub async fn store(&self, connection: &mut PgConnection, origin: &Origin) -> Result<Definition> {
+        let organization = origin.organization;
         take_turn(connection, organization).await?;
         let destinations: BTreeSet<&str> = self.process.calls().map(|call| &*call.destination).collect();
         let insert = sqlx::query_as(with_columns!(
@@ -171,14 +168,13 @@ impl Upload {
         ));
         let insert = insert.bind(Uuid::now_v7()).bind(organization).bind(&self.process.key).bind(&self.process.name);
         let insert = insert.bind(&self.xml).bind(Vec::from_iter(self.process.message_starts().map(|(name, _)| name)));
-        Ok(insert.bind(Vec::from_iter(destinations)).bind(user).fetch_one(connection).await?)
+        Ok(insert.bind(Vec::from_iter(destinations)).bind(&origin.user).fetch_one(connection).await?)
     }
 }
 
-async fn locked(connection: &mut PgConnection, organization: Option<OrganizationId>, id: Uuid) -> Result<Definition> {
-    let owner = get(&mut *connection, organization, id).await?.organization_id;
-    take_turn(connection, owner).await?;
-    get(connection, None, id).await
+async fn locked(connection: &mut PgConnection, organization: OrganizationId, id: Uuid) -> Result<Definition> {
+    take_turn(connection, organization).await?;
+    get(connection, Some(organization), id).await
 }
 
 impl Definition {
@@ -193,47 +189,41 @@ impl Definition {
     }
 }
 
-pub async fn submit(
-    connection: &mut PgConnection,
-    organization: Option<OrganizationId>,
-    id: Uuid,
-    user: &str,
-) -> Result<Definition> {
-    locked(connection, organization, id).await?.must_be(DefinitionStatus::Draft)?;
+pub async fn submit(connection: &mut PgConnection, origin: &Origin, id: Uuid) -> Result<Definition> {
+    locked(connection, origin.organization, id).await?.must_be(DefinitionStatus::Draft)?;
     let update = sqlx::query_as(with_columns!(
         "update process_definitions set status = 'PENDING_APPROVAL', submitted_by = $2, submitted_at = now() where id = $1 returning",
         ""
     ));
-    Ok(update.bind(id).bind(user).fetch_one(connection).await?)
+    Ok(update.bind(id).bind(&origin.user).fetch_one(connection).await?)
 }
 
 pub async fn decide(
     connection: &mut PgConnection,
-    (organization, checker): (Option<OrganizationId>, &ApiKey),
+    origin: &Origin,
     id: Uuid,
     decision: Decision,
     remark: Remark,
 ) -> Result<Definition> {
-    let definition = locked(connection, organization, id).await?;
-    approval::check(checker, &definition.makers())?;
+    let definition = locked(connection, origin.organization, id).await?;
+    approval::refuse_maker(origin.user.as_deref(), &definition.makers())?;
     definition.must_be(DefinitionStatus::PendingApproval)?;
     let update = sqlx::query_as(with_columns!(
         "update process_definitions set status = $2, decided_by = $3, decided_at = now(), comment = $4 where id = $1 returning",
         ""
     ));
     let status = if decision == Decision::Approve { DefinitionStatus::Approved } else { DefinitionStatus::Rejected };
-    Ok(update.bind(id).bind(status).bind(&checker.user).bind(remark.checked()?).fetch_one(connection).await?)
+    Ok(update.bind(id).bind(status).bind(&origin.user).bind(remark.checked()?).fetch_one(connection).await?)
 }
 
 /// The version that was current is retired, and its instances finish on it.
 pub async fn activate(
     connection: &mut PgConnection,
     connectors: &Registry,
-    organization: Option<OrganizationId>,
+    origin: &Origin,
     id: Uuid,
-    user: &str,
 ) -> Result<Definition> {
-    let definition = locked(connection, organization, id).await?;
+    let definition = locked(connection, origin.organization, id).await?;
     definition.must_be(DefinitionStatus::Approved)?;
     // The policy may have grown stricter since the upload.
     let process = models::read(xml(&mut *connection, None, id).await?).await?;
@@ -246,7 +236,7 @@ pub async fn activate(
             conflict("MESSAGE_TAKEN", format!("`{message}` starts `{}` already", holder.unwrap_or_default()))
         );
     }
-    retire_current(connection, &definition, user).await?;
+    retire_current(connection, &definition, origin).await?;
     let types = process.message_starts().map(|(name, start)| (name, start.backfill));
     listeners::listen(connection, organization, [Dispatch::KIND, key], types).await?;
     schedule::set_timers(connection, &definition, &process).await?;
@@ -254,28 +244,23 @@ pub async fn activate(
         "update process_definitions set status = 'CURRENT', activated_by = $2, activated_at = now() where id = $1 returning",
         ""
     ));
-    Ok(update.bind(id).bind(user).fetch_one(connection).await?)
+    Ok(update.bind(id).bind(&origin.user).fetch_one(connection).await?)
 }
 
-pub async fn retire(
-    connection: &mut PgConnection,
-    organization: Option<OrganizationId>,
-    id: Uuid,
-    user: &str,
-) -> Result<Definition> {
-    let definition = locked(connection, organization, id).await?;
+pub async fn retire(connection: &mut PgConnection, origin: &Origin, id: Uuid) -> Result<Definition> {
+    let definition = locked(connection, origin.organization, id).await?;
     definition.must_be(DefinitionStatus::Current)?;
-    retire_current(connection, &definition, user).await?;
+    retire_current(connection, &definition, origin).await?;
     get(connection, None, id).await
 }
 
-async fn retire_current(connection: &mut PgConnection, of: &Definition, user: &str) -> Result<()> {
+async fn retire_current(connection: &mut PgConnection, of: &Definition, origin: &Origin) -> Result<()> {
     let update = sqlx::query_scalar(
         "update process_definitions set status = 'RETIRED', retired_by = $3, retired_at = now()
          where organization_id = $1 and key = $2 and status = 'CURRENT' returning id",
     );
     if let Some(retired) =
-        update.bind(of.organization_id).bind(&of.key).bind(user).fetch_optional(&mut *connection).await?
+        update.bind(of.organization_id).bind(&of.key).bind(&origin.user).fetch_optional(&mut *connection).await?
     {
         schedule::clear_timers(connection, retired).await?;
     }

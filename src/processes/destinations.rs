@@ -11,13 +11,14 @@ use uuid::Uuid;
 
 use super::{Decision, Remark, approval, credentials::Credentials, definitions::take_turn};
 use crate::{
-    access::{OrganizationId, keys::ApiKey, organizations},
+    access::{OrganizationId, organizations},
     db::text_enum,
     declarations::{Fault, Name},
     feeds::Gateway,
     outbound::{self, Reach},
     page::{Page, PageRequest},
     problem::{conflict, invalid, not_found},
+    queue::Origin,
     secrets::Vault,
 };
 
@@ -131,7 +132,8 @@ impl Approved {
     /// Its headers, and the secrets in them.
     pub fn authorization(&self, vault: &Vault) -> Result<(HeaderMap, Vec<String>)> {
         let credentials = self.credentials(vault)?;
-        Ok((credentials.headers().map_err(|fault| fault.into_problem("INVALID_CREDENTIALS"))?, credentials.secrets()))
+        let headers = credentials.headers().map_err(|fault| fault.into_problem("INVALID_CREDENTIALS"))?;
+        Ok((headers, credentials.secrets()))
     }
 
     /// The engine has judged the path already. This judges the URL that will really be called.
@@ -152,9 +154,10 @@ impl Approved {
 pub async fn propose(
     connection: &mut PgConnection,
     Gateway { outbound, vault, .. }: &Gateway,
-    (organization, user): (OrganizationId, &str),
+    origin: &Origin,
     Proposal { name, url, credentials }: Proposal,
 ) -> Result<Destination> {
+    let organization = origin.organization;
     let wrong_url = |message: String| Fault::at("url", message).into_problem("INVALID_REQUEST");
     let url = outbound::parse_url(&url).map_err(wrong_url)?;
     ensure!(url.query().or(url.fragment()).is_none(), wrong_url("may have no query and no fragment".into()));
@@ -170,7 +173,7 @@ pub async fn propose(
         credentials.headers().map_err(|fault| fault.within(&["credentials"]).into_problem("INVALID_REQUEST"))?;
     let (id, plain) = (Uuid::now_v7(), serde_json::to_vec(&credentials)?);
     let sealed = (!headers.is_empty()).then(|| vault.seal(&purpose(id), &plain)).transpose()?;
-    retire_version(connection, (organization, &name), DestinationStatus::PendingApproval, user).await?;
+    retire_version(connection, origin, &name, DestinationStatus::PendingApproval).await?;
     let insert = sqlx::query(
         "insert into destinations (id, organization_id, name, url, sealed_credentials, status, created_by, keeps_credentials)
          values ($1, $2, $3, $4, $5, 'PENDING_APPROVAL', $6, $7 and $5 is not null)",
@@ -181,17 +184,16 @@ pub async fn propose(
         .bind(&*name)
         .bind(url.as_str())
         .bind(sealed)
-        .bind(user)
+        .bind(&origin.user)
         .bind(is_silent)
         .execute(&mut *connection)
         .await?;
     get(connection, None, id).await
 }
 
-async fn locked(connection: &mut PgConnection, organization: Option<OrganizationId>, id: Uuid) -> Result<Destination> {
-    let owner = get(&mut *connection, organization, id).await?.organization_id;
-    take_turn(connection, owner).await?;
-    get(connection, None, id).await
+async fn locked(connection: &mut PgConnection, organization: OrganizationId, id: Uuid) -> Result<Destination> {
+    take_turn(connection, organization).await?;
+    get(connection, Some(organization), id).await
 }
 
 impl Destination {
@@ -203,48 +205,50 @@ impl Destination {
 
 pub async fn decide(
     connection: &mut PgConnection,
-    (organization, checker): (Option<OrganizationId>, &ApiKey),
+    origin: &Origin,
     id: Uuid,
     decision: Decision,
     remark: Remark,
 ) -> Result<Destination> {
-    let proposed = locked(connection, organization, id).await?;
-    approval::check(checker, &[&proposed.created_by])?;
+    let proposed = locked(connection, origin.organization, id).await?;
+    approval::refuse_maker(origin.user.as_deref(), &[&proposed.created_by])?;
     proposed.must_be(&[DestinationStatus::PendingApproval])?;
     let status = if decision == Decision::Approve { DestinationStatus::Approved } else { DestinationStatus::Rejected };
     if decision == Decision::Approve {
-        retire_version(connection, (proposed.organization_id, &proposed.name), status, &checker.user).await?;
+        retire_version(connection, origin, &proposed.name, status).await?;
     }
     let update = sqlx::query(
         "update destinations set status = $2, decided_by = $3, decided_at = now(), comment = $4,
                 sealed_credentials = case when $2 = 'APPROVED' then sealed_credentials end where id = $1",
     );
-    update.bind(id).bind(status).bind(&checker.user).bind(remark.checked()?).execute(&mut *connection).await?;
+    update.bind(id).bind(status).bind(&origin.user).bind(remark.checked()?).execute(&mut *connection).await?;
     get(connection, None, id).await
 }
 
-pub async fn retire(
-    connection: &mut PgConnection,
-    organization: Option<OrganizationId>,
-    id: Uuid,
-    user: &str,
-) -> Result<Destination> {
-    let destination = locked(connection, organization, id).await?;
+pub async fn retire(connection: &mut PgConnection, origin: &Origin, id: Uuid) -> Result<Destination> {
+    let destination = locked(connection, origin.organization, id).await?;
     destination.must_be(&[DestinationStatus::PendingApproval, DestinationStatus::Approved])?;
-    retire_version(connection, (destination.organization_id, &destination.name), destination.status, user).await?;
+    retire_version(connection, origin, &destination.name, destination.status).await?;
     get(connection, None, id).await
 }
 
 /// Its credentials are forgotten.
 async fn retire_version(
     connection: &mut PgConnection,
-    (organization, name): (OrganizationId, &str),
+    origin: &Origin,
+    name: &str,
     status: DestinationStatus,
-    user: &str,
 ) -> Result<()> {
     let update = sqlx::query(
         "update destinations set status = 'RETIRED', retired_by = $4, retired_at = now(), sealed_credentials = null
          where organization_id = $1 and name = $2 and status = $3",
     );
-    Ok(update.bind(organization).bind(name).bind(status).bind(user).execute(connection).await.map(drop)?)
+    Ok(update
+        .bind(origin.organization)
+        .bind(name)
+        .bind(status)
+        .bind(&origin.user)
+        .execute(connection)
+        .await
+        .map(drop)?)
 }

@@ -12,8 +12,9 @@ use crate::{
     bpmn::{Variables, engine::Entrance},
     db,
     events::{Event, JobFailed, listeners::Heard, log::LoggedEvent},
+    problem::conflict,
     problem::{Problem, ProblemKind},
-    queue::{Attempt, Job, Outcome},
+    queue::{Attempt, Job, JobState, Outcome},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -55,6 +56,13 @@ impl Job for Dispatch {
     const KIND: &str = "process.dispatch";
     type Needs = ();
 
+    /// One that has failed was in plain sight, and may be dismissed.
+    async fn allow_cancelling(self, _: &mut PgConnection, state: JobState) -> Result<()> {
+        let message = "its events would start no instance, and nothing would say so; retire the process instead";
+        anyhow::ensure!(state == JobState::Failed, conflict("NOT_CANCELLABLE", message));
+        Ok(())
+    }
+
     async fn run(mut self, attempt: &Attempt, (): &()) -> Result<Outcome> {
         let mut refusals = Vec::new();
         while let events = self.0.take(attempt.pool()).await?
@@ -68,7 +76,7 @@ impl Job for Dispatch {
             let fresh = with_lineage.filter(|(_, lineage)| !lineage.contains(&self.0.listener));
             let wanted =
                 fresh.map(|(event, lineage)| self.instance(event, lineage, attempt)).collect::<Result<Vec<_>>>()?;
-            refusals.extend(start::start(&mut tx, &wanted).await?.into_iter().filter_map(Result::err));
+            refusals.extend(start::start(&mut tx, &Vec::from_iter(&wanted)).await?.into_iter().filter_map(Result::err));
             attempt.checkpoint(tx).await?;
         }
         let is_retired = |refusal: &anyhow::Error| {

@@ -21,6 +21,7 @@ use crate::{
     declarations::Moment,
     page::{Page, PageRequest},
     problem::{conflict, invalid, not_found},
+    queue::Origin,
 };
 
 text_enum!(InstanceState {
@@ -35,6 +36,8 @@ text_enum!(InstanceState {
 #[serde(rename_all = "camelCase")]
 pub struct InstanceSummary {
     pub id: Uuid,
+    #[serde(skip)]
+    pub organization_id: OrganizationId,
     pub organization: String,
     /// The definition's key.
     pub process: String,
@@ -116,7 +119,7 @@ pub struct InstanceFilter {
 macro_rules! select_instances {
     ($columns:literal, $condition:literal) => {
         concat!(
-            "select i.id, (select name from organizations o where o.id = i.organization_id) as organization, key as process, version,
+            "select i.id, i.organization_id, (select name from organizations o where o.id = i.organization_id) as organization, key as process, version,
                     definition_id, state, business_key, initiator, i.created_at, ended_at",
             $columns,
             " from process_instances i join process_definitions d on d.id = definition_id
@@ -181,13 +184,12 @@ pub async fn get(db: impl PgExecutor<'_>, organization: Option<OrganizationId>, 
 /// `otherwise` is the code and the words for an instance that cannot take the stimulus.
 async fn act(
     connection: &mut PgConnection,
-    (organization, user): (Option<OrganizationId>, &str),
+    origin: &Origin,
     id: Uuid,
     stimulus: Stimulus,
     otherwise: (&'static str, &str),
 ) -> Result<Instance> {
-    get(&mut *connection, organization, id).await?;
-    match advance::by_person(connection, id, user, stimulus).await? {
+    match advance::by_person(connection, id, origin.user.as_ref(), stimulus).await? {
         Err(Refusal::NotWaiting) => Err(conflict(otherwise.0, format!("the instance {}", otherwise.1))),
         Err(refusal) => Err(problem(refusal)),
         Ok(()) => get(connection, None, id).await,
@@ -195,17 +197,12 @@ async fn act(
 }
 
 /// A call is sent again with the same bytes and the same idempotency key.
-pub async fn retry(connection: &mut PgConnection, by: (Option<OrganizationId>, &str), id: Uuid) -> Result<Instance> {
-    act(connection, by, id, Stimulus::Retry, ("NO_INCIDENT", "has no incident")).await
+pub async fn retry(connection: &mut PgConnection, origin: &Origin, id: Uuid) -> Result<Instance> {
+    act(connection, origin, id, Stimulus::Retry, ("NO_INCIDENT", "has no incident")).await
 }
 
-pub async fn cancel(
-    connection: &mut PgConnection,
-    by: (Option<OrganizationId>, &str),
-    id: Uuid,
-    remark: Remark,
-) -> Result<Instance> {
-    act(connection, by, id, Stimulus::Cancel { reason: remark.checked()? }, ("INSTANCE_ENDED", "has ended")).await
+pub async fn cancel(connection: &mut PgConnection, origin: &Origin, id: Uuid, remark: Remark) -> Result<Instance> {
+    act(connection, origin, id, Stimulus::Cancel { reason: remark.checked()? }, ("INSTANCE_ENDED", "has ended")).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -221,12 +218,7 @@ pub struct Message {
 }
 
 /// To the one instance that waits for it. A message is not kept for later, and starts nothing.
-pub async fn deliver(
-    connection: &mut PgConnection,
-    organization: OrganizationId,
-    user: &str,
-    message: Message,
-) -> Result<Instance> {
+pub async fn deliver(connection: &mut PgConnection, origin: &Origin, message: Message) -> Result<Instance> {
     let Message { name, business_key, instance_id, variables } = message;
     if business_key.is_none() && instance_id.is_none() {
         bail!(invalid("INVALID_REQUEST", "give the `businessKey` or the `instanceId` of the instance that waits"));
@@ -235,18 +227,12 @@ pub async fn deliver(
         "select id from process_instances where organization_id = $1 and $2 = any (messages)
            and ($3::text is null or business_key = $3) and ($4::uuid is null or id = $4) limit 2",
     );
-    let waiting = waiting.bind(organization).bind(&name).bind(business_key).bind(instance_id).persistent(false);
+    let waiting = waiting.bind(origin.organization).bind(&name).bind(business_key).bind(instance_id).persistent(false);
     match waiting.fetch_all(&mut *connection).await?[..] {
         [] => Err(not_found(format!("no such instance is waiting for the message `{name:.200}`"))),
         [id] => {
-            act(
-                connection,
-                (None, user),
-                id,
-                Stimulus::Message { name, variables },
-                ("NOT_WAITING", "has stopped waiting"),
-            )
-            .await
+            act(connection, origin, id, Stimulus::Message { name, variables }, ("NOT_WAITING", "has stopped waiting"))
+                .await
         }
         _ => Err(conflict(
             "AMBIGUOUS_MESSAGE",

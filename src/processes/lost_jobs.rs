@@ -11,11 +11,11 @@ use uuid::Uuid;
 use super::{
     Call, Timer,
     advance::{Mover, Push},
-    schedule,
     timer::Waiting,
 };
 use crate::{
     bpmn::engine::Stimulus,
+    problem::conflict,
     queue::{self, Attempt, Change, Job, JobState, NewJob, Origin, Outcome, inspect},
 };
 
@@ -30,7 +30,6 @@ fn is_lost(state: JobState) -> bool {
 
 pub fn on_jobs_changed<'a>(connection: &'a mut PgConnection, changes: &'a [Change]) -> BoxFuture<'a, Result<()>> {
     Box::pin(async move {
-        schedule::refuse_cancelling(connection, changes).await?;
         let lost = changes.iter().filter(|job| is_lost(job.state) && [Call::KIND, Timer::KIND].contains(&&*job.kind));
         let follower = |job: &Change| {
             NewJob::of(
@@ -45,6 +44,10 @@ pub fn on_jobs_changed<'a>(connection: &'a mut PgConnection, changes: &'a [Chang
 impl Job for RaiseIncident {
     const KIND: &str = "process.incident";
     type Needs = Mover;
+
+    async fn allow_cancelling(self, _: &mut PgConnection, _: JobState) -> Result<()> {
+        Err(conflict("NOT_CANCELLABLE", "without this job, an instance would wait for ever and show no incident"))
+    }
 
     async fn run(self, attempt: &Attempt, mover: &Mover) -> Result<Outcome> {
         let job = inspect::get(attempt.pool(), None, self.job).await?;

@@ -19,7 +19,7 @@ pub mod start;
 pub mod tasks;
 mod timer;
 
-pub use approval::{Decision, Remark};
+pub use approval::{Decision, Remark, refuse_maker};
 pub use call::{Call, Caller};
 pub use dispatch::Dispatch;
 pub use lost_jobs::{RaiseIncident, on_jobs_changed};

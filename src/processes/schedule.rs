@@ -1,6 +1,6 @@
 //! `process.schedule`: the next firing of a current definition's start timer.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
@@ -15,7 +15,7 @@ use crate::{
     access::organizations,
     bpmn::{Process, Variables, engine::Entrance, model::Trigger, timers::Alarm},
     problem::conflict,
-    queue::{self, Attempt, Change, Job, JobState, NewJob, Origin, Outcome, Placement, control, inspect::Selection},
+    queue::{self, Attempt, Job, JobState, NewJob, Origin, Outcome, Placement, control, inspect::Selection},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -56,32 +56,21 @@ pub(super) async fn clear_timers(connection: &mut PgConnection, definition: Uuid
     control::withdraw(connection, &jobs).await
 }
 
-/// Each firing queues the next, so cancelling one would stop an approved process for good, and in silence.
-pub(super) async fn refuse_cancelling(connection: &mut PgConnection, changes: &[Change]) -> Result<()> {
-    let cancelled = changes.iter().filter(|job| job.state == JobState::Cancelled && job.kind == StartOnTime::KIND);
-    let jobs: Vec<Uuid> = cancelled.map(|job| job.id).collect();
-    if jobs.is_empty() {
-        return Ok(());
-    }
-    let query = sqlx::query_scalar::<_, String>(
-        "select key from process_definitions
-         where status = 'CURRENT' and id in (select lane from all_jobs where id = any ($1))",
-    );
-    match query.bind(jobs).fetch_optional(connection).await? {
-        Some(key) => Err(conflict(
-            "PROCESS_SCHEDULE",
-            format!("the timer of the process `{key}` cannot be cancelled: an admin stops it by retiring the process"),
-        )),
-        None => Ok(()),
-    }
-}
-
 impl Job for StartOnTime {
     const KIND: &str = "process.schedule";
     type Needs = ();
 
     fn placement(&self) -> Placement {
         Placement { lane: Some(self.definition), ..Placement::default() }
+    }
+
+    /// Each firing queues the next, so cancelling one would stop an approved process for good, and in silence.
+    async fn allow_cancelling(self, connection: &mut PgConnection, _: JobState) -> Result<()> {
+        let Definition { key, status, .. } = definitions::get(connection, None, self.definition).await?;
+        let message =
+            format!("the timer of the process `{key}` cannot be cancelled: an admin stops it by retiring the process");
+        ensure!(status != DefinitionStatus::Current, conflict("PROCESS_SCHEDULE", message));
+        Ok(())
     }
 
     async fn run(self, attempt: &Attempt, (): &()) -> Result<Outcome> {

@@ -82,7 +82,7 @@ struct Current {
 }
 
 /// No request can fail the others.
-pub async fn start(connection: &mut PgConnection, requests: &[NewInstance]) -> Result<Vec<Result<Started>>> {
+pub async fn start(connection: &mut PgConnection, requests: &[&NewInstance]) -> Result<Vec<Result<Started>>> {
     let wanted: BTreeSet<_> =
         requests.iter().map(|new| (new.origin.organization, new.request.process.replace('\0', " "))).collect();
     let (organizations, keys): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
@@ -98,7 +98,7 @@ pub async fn start(connection: &mut PgConnection, requests: &[NewInstance]) -> R
     }
     let ids: Vec<Uuid> = requests.iter().map(|_| Uuid::now_v7()).collect();
     let mut changes = Changes::new();
-    let begin = |(new, &id): (&NewInstance, &Uuid)| {
+    let begin = |(new, &id): (&&NewInstance, &Uuid)| {
         let found = models.get(&(new.origin.organization, new.request.process.clone()));
         let (current, model) = found.ok_or_else(|| nothing_to_start(new))?;
         let (identity, state, entries) = begin(new, id, current, model, &changes)?;
@@ -192,7 +192,7 @@ struct First {
 /// The holder of each key. A request that can start takes a key that is free, and waits for a twin that is under way.
 async fn claim<T>(
     connection: &mut PgConnection,
-    requests: &[NewInstance],
+    requests: &[&NewInstance],
     ids: &[Uuid],
     begun: &[Result<T>],
 ) -> Result<HashMap<(OrganizationId, String), First>> {
@@ -219,7 +219,7 @@ async fn claim<T>(
 }
 
 pub async fn start_one(connection: &mut PgConnection, new: NewInstance) -> Result<Started> {
-    start(connection, &[new]).await?.remove(0)
+    start(connection, &[&new]).await?.remove(0)
 }
 
 impl Job for StartProcess {

@@ -12,10 +12,7 @@ use super::{
     model,
 };
 use crate::{
-    access::{
-        OrganizationId,
-        keys::{ApiKey, Role},
-    },
+    access::{OrganizationId, Person},
     bpmn::{
         Variables,
         engine::{State, Stimulus, TokenId},
@@ -41,6 +38,8 @@ pub struct Task {
     pub state: TaskState,
     pub element: String,
     pub instance_id: Uuid,
+    #[serde(skip)]
+    pub organization_id: OrganizationId,
     /// The definition's key.
     pub process: String,
     pub business_key: Option<String>,
@@ -94,15 +93,15 @@ macro_rules! select_tasks {
     };
 }
 
-type Asker<'a> = (Option<OrganizationId>, &'a ApiKey);
+type Asker<'a> = (Option<OrganizationId>, &'a Person);
 
-fn seen_by<'a>(statement: &'static str, (organization, key): Asker<'a>) -> QueryAs<'a, Postgres, Task, PgArguments> {
-    let groups: Vec<String> = key.groups.iter().map(|group| group.to_lowercase()).collect();
+fn seen_by<'a>(statement: &'static str, (organization, person): Asker<'a>) -> QueryAs<'a, Postgres, Task, PgArguments> {
+    let groups: Vec<String> = person.groups.iter().map(|group| group.to_lowercase()).collect();
     sqlx::query_as(statement)
         .bind(organization)
-        .bind(&key.user)
+        .bind(&person.user)
         .bind(groups)
-        .bind(!key.role.spans_organizations())
+        .bind(!person.role.spans_organizations())
         .persistent(false)
 }
 
@@ -113,13 +112,13 @@ async fn state_of(connection: &mut PgConnection, task: &Task) -> Result<State> {
 }
 
 /// Adds what only its model and its instance know.
-async fn described(connection: &mut PgConnection, (_, key): Asker<'_>, mut task: Task) -> Result<Task> {
+async fn described(connection: &mut PgConnection, (_, person): Asker<'_>, mut task: Task) -> Result<Task> {
     let model = model(&mut *connection, task.definition_id).await?;
     let Some(declared) = model.task(&task.element) else { return Ok(task) };
     (task.form, task.documentation) = (declared.form.clone(), declared.documentation.clone());
     if task.state == TaskState::Open && !task.barred && !declared.different_from.is_empty() {
         let state = state_of(connection, &task).await?;
-        task.barring_task = state.barring_task(&model, task.token, &key.user).map(str::to_owned);
+        task.barring_task = state.barring_task(&model, task.token, &person.user).map(str::to_owned);
         task.barred = task.barring_task.is_some();
     }
     Ok(task)
@@ -157,7 +156,8 @@ fn missing(id: Uuid) -> anyhow::Error {
     not_found(format!("you have no task {id}"))
 }
 
-async fn find(connection: &mut PgConnection, asker: Asker<'_>, id: Uuid) -> Result<Task> {
+/// Whoever it is for.
+pub async fn find(connection: &mut PgConnection, asker: Asker<'_>, id: Uuid) -> Result<Task> {
     let found = seen_by(select_tasks!("id = $5"), asker).bind(id).fetch_optional(&mut *connection).await?;
     described(connection, asker, found.ok_or_else(|| missing(id))?).await
 }
@@ -171,31 +171,32 @@ pub async fn get(connection: &mut PgConnection, asker: Asker<'_>, id: Uuid) -> R
     Ok(task)
 }
 
+impl Task {
+    pub fn refuse_barred(&self, user: &str) -> Result<()> {
+        let why = match &self.barring_task {
+            Some(other) => format!("completed `{other}` (differentFrom)"),
+            None => "started this case (fourEyes)".to_owned(),
+        };
+        let message = format!("{user} {why}, so a second person has to complete this one");
+        if self.barred { Err(forbidden("CUATRO_OJOS", message)) } else { Ok(()) }
+    }
+}
+
 pub async fn complete(connection: &mut PgConnection, asker: Asker<'_>, id: Uuid, variables: Variables) -> Result<Task> {
     // Under the instance's lock, so that one person cannot complete two tasks that must differ by doing both at once.
     let lock = sqlx::query(
         "select from process_instances where id = (select instance_id from process_tasks where id = $1) for no key update",
     );
     lock.bind(id).execute(&mut *connection).await?;
-    let (task, ApiKey { user, role, .. }) = (find(connection, asker, id).await?, asker.1);
-    let why = match &task.barring_task {
-        Some(other) => format!("completed `{other}` (differentFrom)"),
-        None => "started this case (fourEyes)".to_owned(),
-    };
-    ensure!(
-        !task.barred,
-        forbidden("CUATRO_OJOS", format!("{user} {why}, so a second person has to complete this one"))
-    );
-    ensure!(
-        matches!(role, Role::Member | Role::Admin),
-        forbidden("FORBIDDEN", format!("the role {role} does no tasks"))
-    );
+    let task = find(connection, asker, id).await?;
+    let user = &asker.1.user;
+    task.refuse_barred(user)?;
     ensure!(task.is_theirs, missing(id));
     ensure!(task.state == TaskState::Open, conflict("TASK_CLOSED", format!("the task is {}", task.state)));
     let update =
         sqlx::query("update process_tasks set state = 'completed', completed_by = $2, ended_at = now() where id = $1");
     update.bind(id).bind(user).execute(&mut *connection).await?;
     let completion = Stimulus::Completed { token: task.token, user: user.clone(), variables };
-    advance::by_person(connection, task.instance_id, user, completion).await?.map_err(problem)?;
+    advance::by_person(connection, task.instance_id, Some(user), completion).await?.map_err(problem)?;
     get(connection, asker, id).await
 }

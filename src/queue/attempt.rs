@@ -14,7 +14,6 @@ use uuid::Uuid;
 
 use super::{
     Job, Origin, Overrides, Policy, Queue,
-    inspect::Selection,
     settle::{Settlement, Verdict},
 };
 use crate::db::Tx;
@@ -59,6 +58,8 @@ pub struct Attempt {
     pub kind: Arc<str>,
     /// JSON.
     pub args: Vec<u8>,
+    /// What in them must be kept out of errors.
+    pub secrets: Vec<String>,
     /// From 1.
     pub number: i32,
     pub origin: Origin,
@@ -135,7 +136,7 @@ impl Attempt {
         let covered = failed.into_iter().filter(|(_, args)| serde_json::from_slice(args).is_ok_and(&is_covered));
         let ids: Vec<Uuid> = covered.map(|(id, _)| id).collect();
         if !ids.is_empty() {
-            self.queue.cancel(tx, &Selection { ids: Some(ids), ..Selection::default() }).await?;
+            self.queue.cancel(tx, &ids).await?;
         }
         Ok(())
     }

@@ -67,9 +67,13 @@ impl Claimed {
     }
 
     async fn work(self) {
-        let Self { attempt, handler, interrupted, mut holding } = self;
+        let Self { mut attempt, handler, interrupted, mut holding } = self;
         let (limit, started) = (attempt.policy.timeout, Instant::now());
-        let running = timeout(limit, AssertUnwindSafe(handler.run(&attempt)).catch_unwind());
+        let handled = async {
+            attempt.open_args()?;
+            handler.run(&attempt).await
+        };
+        let running = timeout(limit, AssertUnwindSafe(handled).catch_unwind());
         let retry = |error| Outcome::Retry { error, not_before: None };
         let outcome = match interrupted.run_until_cancelled(running).await {
             // Handed back, unless the lease has ended already.

@@ -1,28 +1,78 @@
-//! What operators do to jobs: retry, cancel, pause.
+//! What people do to jobs: run them again, run them now, cancel them, and pause their kind.
 
 use anyhow::Result;
-use sqlx::{PgConnection, QueryBuilder};
+use chrono::{DateTime, Utc};
+use sqlx::{FromRow, PgConnection, QueryBuilder};
 use uuid::Uuid;
 
 use super::{
-    Change, JobState, Kind, Queue,
-    inspect::{self, JobView, Selection},
+    Change, JobState, Kind, Kinds, Queue,
+    inspect::Selection,
     wake::{self, Signal},
 };
-use crate::{access::OrganizationId, problem::conflict};
+use crate::{access::OrganizationId, db::column, problem::Problem};
+
+/// A job that cannot start, end or be revived until the transaction does.
+#[derive(FromRow)]
+pub struct LockedJob {
+    pub id: Uuid,
+    pub organization_id: OrganizationId,
+    pub kind: String,
+    pub state: JobState,
+    pub ended_at: Option<DateTime<Utc>>,
+    /// Only of an internal kind, since those of the others may be large.
+    pub args: Option<Vec<u8>>,
+}
+
+/// Those that still match once they are locked.
+pub async fn lock(connection: &mut PgConnection, kinds: &Kinds, selection: &Selection) -> Result<Vec<LockedJob>> {
+    let ids = chosen(connection, selection).await?;
+    // In this order, a job that ends while we wait for it is found in the history.
+    for statement in [
+        "select count(*) from (select from apalis.jobs where id = any ($1) order by id for update) jobs",
+        "select count(*) from (select from finished_jobs where id = any ($1) order by id for update) jobs",
+    ] {
+        sqlx::query(statement).bind(&ids).persistent(false).execute(&mut *connection).await?;
+    }
+    let internal: Vec<&str> = kinds.iter().filter(|kind| !kind.public).map(|kind| &*kind.name).collect();
+    let mut query = QueryBuilder::new("select id, organization_id, kind, state, ended_at, case when kind = any (");
+    query.push_bind(internal).push(") then args end as args from all_jobs where true");
+    Selection { ids: Some(ids), ..selection.clone() }.restrict(&mut query);
+    Ok(query.push(" order by id").build_query_as().persistent(false).fetch_all(connection).await?)
+}
+
+impl LockedJob {
+    /// Why it may not be cancelled, if that would lose something or leave it half done.
+    pub async fn objection(&self, connection: &mut PgConnection, kinds: &Kinds) -> Result<Option<anyhow::Error>> {
+        let (Ok(kind), Some(args)) = (kinds.get(&self.kind), &self.args) else { return Ok(None) };
+        match kind.handler.allow_cancelling(connection, args, self.state).await {
+            Err(objection) if objection.is::<Problem>() => Ok(Some(objection)),
+            allowed => allowed.map(|()| None),
+        }
+    }
+}
+
+pub fn ids(jobs: &[LockedJob]) -> Vec<Uuid> {
+    column(jobs, |job| job.id)
+}
+
+/// Makes those that wait for a later time due now. Answers how many there were.
+pub async fn run_now(connection: &mut PgConnection, ids: &[Uuid]) -> Result<u64> {
+    let hurried = sqlx::query(
+        "update apalis.jobs set run_at = statement_timestamp()
+         where id = any ($1) and status = 'Pending' and run_at > statement_timestamp()",
+    );
+    let hurried = hurried.bind(ids).persistent(false).execute(&mut *connection).await?;
+    wake::send(connection, &[Signal::Pending]).await?;
+    Ok(hurried.rows_affected())
+}
 
 impl Queue {
-    /// Gives the chosen jobs a fresh set of attempts, or, if they are waiting for a later time, runs them now.
-    /// Their earlier attempts stay on record. Answers how many there were.
-    pub async fn retry(&self, connection: &mut PgConnection, selection: &Selection) -> Result<u64> {
-        let ids = chosen(connection, selection).await?;
-        let hurried = sqlx::query(
-            "update apalis.jobs set run_at = statement_timestamp()
-             where id = any ($1) and status = 'Pending' and run_at > statement_timestamp()",
-        );
-        let hurried = hurried.bind(&ids).persistent(false).execute(&mut *connection).await?.rows_affected();
+    /// Gives a fresh set of attempts to those that ended in one of these states. Their earlier attempts stay on
+    /// record. Answers how many there were.
+    pub async fn revive(&self, connection: &mut PgConnection, ids: &[Uuid], states: &[JobState]) -> Result<u64> {
         let revived: Vec<Change> = sqlx::query_as(
-            "with revived as (delete from finished_jobs where id = any ($1) returning *)
+            "with revived as (delete from finished_jobs where id = any ($1) and state = any ($3) returning *)
              insert into apalis.jobs (id, job_type, job, organization_id, run_id, step, trace_id, requested_by,
                                       serial_key, feed, priority, overrides, created_at, earlier_attempts, lane, status,
                                       idempotency_key)
@@ -37,25 +87,25 @@ impl Queue {
              returning id, job_type as kind, 'waiting' as state, organization_id, run_id, step, serial_key, feed,
                        trace_id, null::text as error",
         )
-        .bind(&ids)
+        .bind(ids)
         .bind(Uuid::nil())
+        .bind(column(states, |state| state.as_str()))
         .persistent(false)
         .fetch_all(&mut *connection)
         .await?;
         self.announce(connection, &revived).await?;
         wake::send(connection, &[Signal::Pending]).await?;
-        Ok(hurried + revived.len() as u64)
+        Ok(revived.len() as u64)
     }
 
-    /// Stops the chosen jobs, also while they run. Cancelling a failed job marks it as dealt with.
-    pub async fn cancel(&self, connection: &mut PgConnection, selection: &Selection) -> Result<u64> {
-        let ids = chosen(connection, selection).await?;
+    /// Stops these jobs, also while they run. Cancelling a failed job marks it as dealt with.
+    pub async fn cancel(&self, connection: &mut PgConnection, ids: &[Uuid]) -> Result<u64> {
         // Only a job that was running shows the error, as the end of that attempt.
         let mut changes: Vec<Change> = sqlx::query_as(
             "select * from end_jobs($1, '{}', array_fill('cancelled'::text, array[cardinality($1)]),
                                     array_fill('cancelled while running'::text, array[cardinality($1)]), '{}')",
         )
-        .bind(&ids)
+        .bind(ids)
         .fetch_all(&mut *connection)
         .await?;
         let running = changes.iter().filter(|change| change.error.is_some());
@@ -64,37 +114,9 @@ impl Queue {
             "update finished_jobs set state = 'cancelled' where id = any ($1) and state = 'failed'
              returning id, kind, state, organization_id, run_id, step, serial_key, feed, trace_id, error",
         );
-        changes.extend(dismissed.bind(&ids).persistent(false).fetch_all(&mut *connection).await?);
+        changes.extend(dismissed.bind(ids).persistent(false).fetch_all(&mut *connection).await?);
         self.announce(connection, &changes).await?;
         Ok(changes.len() as u64)
-    }
-
-    pub async fn retry_one(
-        &self,
-        connection: &mut PgConnection,
-        organization: Option<OrganizationId>,
-        id: Uuid,
-    ) -> Result<JobView> {
-        let retried = self.retry(connection, &Selection::one(organization, id)).await?;
-        let job = inspect::get(connection, organization, id).await?;
-        match job.state {
-            JobState::Running if retried == 0 => Err(conflict("JOB_RUNNING", format!("job {id} is running"))),
-            _ => Ok(job),
-        }
-    }
-
-    pub async fn cancel_one(
-        &self,
-        connection: &mut PgConnection,
-        organization: Option<OrganizationId>,
-        id: Uuid,
-    ) -> Result<JobView> {
-        self.cancel(connection, &Selection::one(organization, id)).await?;
-        let job = inspect::get(connection, organization, id).await?;
-        match job.state {
-            JobState::Succeeded => Err(conflict("JOB_SUCCEEDED", format!("job {id} has already succeeded"))),
-            _ => Ok(job),
-        }
     }
 }
 

@@ -65,6 +65,8 @@ pub struct Selection {
     /// Only jobs of this one's kind, that ended with its error.
     pub failed_like: Option<Uuid>,
     pub only_unfinished: bool,
+    /// Leaves out those that ended later.
+    pub unchanged_since: Option<DateTime<Utc>>,
     pub filter: JobFilter,
 }
 
@@ -88,6 +90,7 @@ impl Selection {
         and(query, "run_id = ", filter.run);
         and(query, "created_at >= ", filter.since.map(|moment| moment.0));
         and(query, "created_at < ", filter.until.map(|moment| moment.0));
+        and(query, "coalesce(ended_at, created_at) <= ", self.unchanged_since);
         if let Some(example) = self.failed_like {
             query
                 .push(" and (kind, error) = (select kind, error from finished_jobs where id = ")
@@ -130,6 +133,8 @@ pub struct AttemptView {
 #[serde(rename_all = "camelCase")]
 pub struct JobView {
     pub id: Uuid,
+    #[serde(skip)]
+    pub organization_id: OrganizationId,
     pub organization: String,
     pub kind: String,
     pub state: JobState,
@@ -162,7 +167,7 @@ impl JobView {
 /// Newest first.
 pub async fn list(db: impl PgExecutor<'_>, selection: &Selection, request: &PageRequest) -> Result<Page<JobView>> {
     let mut query = QueryBuilder::new(
-        "select id, (select name from organizations o where o.id = organization_id) as organization, kind, state,
+        "select id, organization_id, (select name from organizations o where o.id = organization_id) as organization, kind, state,
                 convert_from(args, 'utf8')::json as args, priority, serial_key as key, feed, run_id, step,
                 replace(trace_id::text, '-', '') as trace_id, requested_by, created_at, run_at, ended_at, result,
                 coalesce(with_attempt(earlier_attempts, started_at, ended_at, worker, error, result), '[]') as attempts

@@ -6,8 +6,9 @@ use anyhow::Result;
 use futures_util::future::BoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
+use sqlx::PgConnection;
 
-use super::{Attempt, Outcome, Policy};
+use super::{Attempt, JobState, Outcome, Policy};
 use crate::declarations::{Fault, decode, unknown};
 
 /// A job's arguments. They carry ids, never records or secrets.
@@ -24,6 +25,11 @@ pub trait Job: Serialize + DeserializeOwned + Send + 'static {
 
     fn placement(&self) -> Placement {
         Placement::default()
+    }
+
+    /// Fails with a [`Problem`](crate::problem::Problem) if a person may not cancel it in this state.
+    fn allow_cancelling(self, _: &mut PgConnection, _: JobState) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
     }
 }
 
@@ -52,6 +58,10 @@ pub trait Handler: Send + Sync {
     fn accept(&self, args: &Value) -> Result<Placement, Fault>;
 
     fn run<'a>(&'a self, attempt: &'a Attempt) -> BoxFuture<'a, Result<Outcome>>;
+
+    fn allow_cancelling<'a>(&self, _: &'a mut PgConnection, _: &'a [u8], _: JobState) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
 }
 
 struct Typed<J: Job>(J::Needs);
@@ -63,6 +73,15 @@ impl<J: Job> Handler for Typed<J> {
 
     fn run<'a>(&'a self, attempt: &'a Attempt) -> BoxFuture<'a, Result<Outcome>> {
         Box::pin(async move { serde_json::from_slice::<J>(&attempt.args)?.run(attempt, &self.0).await })
+    }
+
+    fn allow_cancelling<'a>(
+        &self,
+        connection: &'a mut PgConnection,
+        args: &'a [u8],
+        state: JobState,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move { serde_json::from_slice::<J>(args)?.allow_cancelling(connection, state).await })
     }
 }
 

@@ -13,6 +13,7 @@ mod liveness;
 mod noop;
 mod policy;
 mod prune;
+mod sealed_args;
 mod settle;
 pub mod statistics;
 mod wake;
@@ -27,11 +28,12 @@ use futures_util::future::BoxFuture;
 pub use kinds::{Handler, Job, Kind, Kinds, Placement};
 pub use noop::Noop;
 pub use policy::{Overrides, Policy, PolicyFile, RetryOverrides};
+pub use sealed_args::SealedArgs;
 use sqlx::{FromRow, PgConnection, PgPool};
 use uuid::Uuid;
 pub use worker::{DEFAULT_LEASE, Worker, WorkerOptions};
 
-use crate::{access::OrganizationId, db::text_enum};
+use crate::{access::OrganizationId, db::text_enum, secrets::Vault};
 
 text_enum!(JobState {
     Waiting = "waiting",
@@ -67,11 +69,17 @@ pub type Observer = for<'a> fn(&'a mut PgConnection, &'a [Change]) -> BoxFuture<
 pub struct Queue {
     pub pool: PgPool,
     observers: Arc<[Observer]>,
+    vault: Vault,
 }
 
 impl Queue {
     pub fn new(pool: PgPool, observers: &[Observer]) -> Self {
-        Self { pool, observers: observers.into() }
+        Self { pool, observers: observers.into(), vault: Vault::default() }
+    }
+
+    /// Lets it run jobs whose arguments are sealed.
+    pub fn with_vault(self, vault: Vault) -> Self {
+        Self { vault, ..self }
     }
 
     async fn announce(&self, connection: &mut PgConnection, changes: &[Change]) -> Result<()> {

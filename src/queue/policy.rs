@@ -4,6 +4,7 @@ use std::{num::NonZeroU16, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
+use super::SealedArgs;
 use crate::declarations::{Fault, Name, Span};
 
 /// A wait grows by up to this share, so that jobs that failed together do not return together.
@@ -18,7 +19,7 @@ pub struct Policy {
     pub rate_limit: Option<RateLimit>,
     /// How long succeeded and cancelled jobs stay in the history.
     pub retention: Duration,
-    /// Whose own keys may enqueue it through the API. `None` is everyone's.
+    /// Whose own keys may enqueue its jobs, steer them, or run a pipeline that has one. `None` is everyone's.
     pub organizations: Option<Arc<[String]>>,
 }
 
@@ -57,6 +58,9 @@ pub struct PolicyFile {
 pub struct Overrides {
     pub timeout: Option<Span>,
     pub retry: Option<RetryOverrides>,
+    /// Its true arguments, where the stored ones have their secrets hidden.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sealed_args: Option<SealedArgs>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -98,7 +102,7 @@ impl Overrides {
 impl Policy {
     /// This policy, with whatever the file sets.
     pub fn amended(&self, file: &PolicyFile) -> Result<Self, Fault> {
-        let overrides = Overrides { timeout: file.timeout, retry: file.retry };
+        let overrides = Overrides { timeout: file.timeout, retry: file.retry, sealed_args: None };
         overrides.check()?;
         Ok(Self {
             concurrency: file.concurrency.map_or(self.concurrency, NonZeroU16::get),

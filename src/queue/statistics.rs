@@ -172,3 +172,9 @@ pub async fn workers(db: impl PgExecutor<'_>) -> Result<Vec<WorkerView>> {
                      from apalis.workers w where takes_jobs and last_seen + lease > now() order by started_at";
     Ok(sqlx::query_as(statement).fetch_all(db).await?)
 }
+
+/// A server or a worker. One that was killed has no connection, though its lease may last.
+pub async fn is_any_process_connected(db: impl PgExecutor<'_>) -> Result<bool> {
+    let statement = "select exists (select from apalis.workers join pg_stat_activity using (application_name))";
+    Ok(sqlx::query_scalar(statement).fetch_one(db).await?)
+}

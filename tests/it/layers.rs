@@ -7,6 +7,7 @@ const LAYERS: &[&str] = &[
     "cli",
     "console",
     "api",
+    "operations",
     "app",
     "processes",
     "analysis",

@@ -1,19 +1,14 @@
 use chrono::NaiveDate;
 
-use super::{
-    prelude::*,
-    replies::{RunStarted, start_run},
-};
+use super::prelude::*;
 use crate::{
-    access::organizations,
     analysis::{
         Analyze,
-        anomalies::{self, Anomaly, AnomalyFilter, AnomalyStatus},
-        patterns::{self, Pattern, PatternStatus},
-        settings::{self, Settings},
+        anomalies::{Anomaly, AnomalyFilter, AnomalyStatus},
+        patterns::{Pattern, PatternStatus},
+        settings::Settings,
     },
-    feeds::changes,
-    pipelines::Pipeline,
+    operations::{analysis, runs::RunStarted},
 };
 
 pub fn routes() -> Routes {
@@ -29,34 +24,28 @@ pub fn routes() -> Routes {
 
 /// Analyze what has changed, or with `full` everything (member)
 #[utoipa::path(post, path = "/api/v1/analysis/run", request_body = Analyze, responses((status = 202, body = RunStarted)))]
-async fn run_analysis(caller: Member, JsonBody(pass, write): JsonBody<Analyze>) -> ApiResult {
-    let (origin, tx) = write.begin_in_organization(&caller).await?;
-    start_run(tx, &Pipeline::of_one("analysis", &pass)?, &origin).await
+async fn run_analysis(request: Unread) -> ApiResult {
+    let (actor, pass) = request.json(Action::RunAnalysis).await?;
+    accepted(analysis::run(&actor, &pass).await)
 }
 
 /// The settings of the analysis
 #[utoipa::path(get, path = "/api/v1/analysis/settings", responses((status = 200, body = Settings)))]
-async fn get_analysis_settings(caller: Viewer) -> ApiResult<Json<Settings>> {
-    Ok(Json(settings::get(caller.pool(), caller.organization().await?).await?))
+async fn get_analysis_settings(actor: Actor) -> ApiResult {
+    ok(analysis::settings(&actor).await)
 }
 
 /// Replace them, and judge the history again (admin)
 #[utoipa::path(put, path = "/api/v1/analysis/settings", request_body = Settings, responses((status = 200, body = Settings)))]
-async fn put_analysis_settings(caller: Admin, JsonBody(wanted, write): JsonBody<Settings>) -> ApiResult {
-    wanted.check()?;
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    settings::store(&mut tx, origin.organization, &wanted, false).await?;
-    changes::queue_analysis(&mut tx, &origin).await?;
-    tx.reply(StatusCode::OK, wanted).await
+async fn put_analysis_settings(request: Unread) -> ApiResult {
+    let (actor, wanted) = request.json(Action::ConfigureAnalysis).await?;
+    ok(analysis::configure(&actor, wanted).await)
 }
 
 /// Anomalies, newest first
 #[utoipa::path(get, path = "/api/v1/analysis/anomalies", params(AnomalyFilter, PageRequest), responses((status = 200, body = Page<Anomaly>)))]
-async fn list_anomalies(
-    caller: Viewer,
-    Listing(filter, page): Listing<AnomalyFilter>,
-) -> ApiResult<Json<Page<Anomaly>>> {
-    Ok(Json(anomalies::list(caller.pool(), caller.organization().await?, filter, &page).await?))
+async fn list_anomalies(actor: Actor, Listing(filter, page): Listing<AnomalyFilter>) -> ApiResult {
+    ok(analysis::anomalies(&actor, filter, &page).await)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -70,14 +59,9 @@ struct AnomalyReview {
     post, path = "/api/v1/analysis/anomalies/{id}/review", params(("id" = Uuid, Path)), request_body = AnomalyReview,
     responses((status = 200, body = Anomaly))
 )]
-async fn review_anomaly(
-    caller: Member,
-    Path(id): Path<Uuid>,
-    JsonBody(body, write): JsonBody<AnomalyReview>,
-) -> ApiResult {
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let anomaly = anomalies::review(&mut tx, &origin, id, body.status).await?;
-    tx.reply(StatusCode::OK, anomaly).await
+async fn review_anomaly(Path(id): Path<Uuid>, request: Unread) -> ApiResult {
+    let (actor, AnomalyReview { status }) = request.json(Action::MarkAnomaly).await?;
+    ok(analysis::mark_anomaly(&actor, id, status).await)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -90,11 +74,8 @@ struct Which {
 
 /// Recurring payments, with their occurrences
 #[utoipa::path(get, path = "/api/v1/analysis/patterns", params(Which, PageRequest), responses((status = 200, body = Page<Pattern>)))]
-async fn list_patterns(
-    caller: Viewer,
-    Listing(Which { status }, page): Listing<Which>,
-) -> ApiResult<Json<Page<Pattern>>> {
-    Ok(Json(patterns::list(caller.pool(), caller.organization().await?, status, &page).await?))
+async fn list_patterns(actor: Actor, Listing(Which { status }, page): Listing<Which>) -> ApiResult {
+    ok(analysis::patterns(&actor, status, &page).await)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -107,9 +88,8 @@ struct Start {
 
 /// Those that are due in the next 30 days
 #[utoipa::path(get, path = "/api/v1/analysis/upcoming", params(Start), responses((status = 200, body = Page<Pattern>)))]
-async fn list_upcoming(caller: Viewer, Listing(Start { from }, _): Listing<Start>) -> ApiResult<Json<Page<Pattern>>> {
-    let organization = organizations::get(caller.pool(), caller.organization().await?).await?;
-    Ok(Json(Page::of(patterns::upcoming(caller.pool(), &organization, from).await?)))
+async fn list_upcoming(actor: Actor, Listing(Start { from }, _): Listing<Start>) -> ApiResult {
+    ok(analysis::upcoming(&actor, from).await.map(Page::of))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -123,8 +103,7 @@ struct PatternHold {
     post, path = "/api/v1/analysis/patterns/{id}/status", params(("id" = Uuid, Path)), request_body = PatternHold,
     responses((status = 200, body = Pattern))
 )]
-async fn hold_pattern(caller: Member, Path(id): Path<Uuid>, JsonBody(body, write): JsonBody<PatternHold>) -> ApiResult {
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let pattern = patterns::hold(&mut tx, &origin, id, body.status).await?;
-    tx.reply(StatusCode::OK, pattern).await
+async fn hold_pattern(Path(id): Path<Uuid>, request: Unread) -> ApiResult {
+    let (actor, PatternHold { status }) = request.json(Action::MarkPattern).await?;
+    ok(analysis::mark_pattern(&actor, id, status).await)
 }

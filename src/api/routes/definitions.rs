@@ -5,11 +5,11 @@ use axum::{
 
 use super::prelude::*;
 use crate::{
-    api::body::Upload,
     bpmn::MAX_FILE_BYTES,
+    operations::definitions,
     processes::{
         Decision, Remark,
-        definitions::{self, Definition, DefinitionFilter},
+        definitions::{Definition, DefinitionFilter},
     },
 };
 
@@ -32,26 +32,21 @@ pub fn routes() -> Routes {
     post, path = "/api/v1/process-definitions", request_body(content = String, content_type = "application/xml"),
     responses((status = 201, body = Definition))
 )]
-async fn upload_definition(caller: Member, Upload(file, write): Upload<MAX_FILE_BYTES>) -> ApiResult {
-    let upload = definitions::Upload::read(file.bytes).await?;
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let definition = upload.store(&mut tx, origin.organization, &caller.key.user).await?;
-    tx.reply(StatusCode::CREATED, definition).await
+async fn upload_definition(request: Unread) -> ApiResult {
+    let (actor, file) = request.file(Action::UploadDefinition, MAX_FILE_BYTES).await?;
+    created(definitions::upload(&actor, file.bytes).await)
 }
 
 /// Every version of every process, newest first
 #[utoipa::path(get, path = "/api/v1/process-definitions", params(DefinitionFilter, PageRequest), responses((status = 200, body = Page<Definition>)))]
-async fn list_definitions(
-    caller: Viewer,
-    Listing(filter, page): Listing<DefinitionFilter>,
-) -> ApiResult<Json<Page<Definition>>> {
-    Ok(Json(definitions::list(caller.pool(), caller.scope, &filter, &page).await?))
+async fn list_definitions(actor: Actor, Listing(filter, page): Listing<DefinitionFilter>) -> ApiResult {
+    ok(definitions::list(&actor, &filter, &page).await)
 }
 
 /// One version
 #[utoipa::path(get, path = "/api/v1/process-definitions/{id}", params(("id" = Uuid, Path)), responses((status = 200, body = Definition)))]
-async fn get_definition(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult<Json<Definition>> {
-    Ok(Json(definitions::get(caller.pool(), caller.scope, id).await?))
+async fn get_definition(actor: Actor, Path(id): Path<Uuid>) -> ApiResult {
+    ok(definitions::get(&actor, id).await)
 }
 
 /// Its file, as it was uploaded
@@ -59,24 +54,15 @@ async fn get_definition(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult<Json<
     get, path = "/api/v1/process-definitions/{id}/xml", params(("id" = Uuid, Path)),
     responses((status = 200, body = String, content_type = "application/xml"))
 )]
-async fn get_definition_xml(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult {
+async fn get_definition_xml(actor: Actor, Path(id): Path<Uuid>) -> ApiResult {
     let headers = [(CONTENT_TYPE, "application/xml"), (CONTENT_DISPOSITION, "attachment")];
-    Ok((headers, definitions::xml(caller.pool(), caller.scope, id).await?).into_response())
+    Ok((headers, definitions::xml(&actor, id).await?).into_response())
 }
 
 /// Send a draft for approval (member)
 #[utoipa::path(post, path = "/api/v1/process-definitions/{id}/submit", params(("id" = Uuid, Path)), responses((status = 200, body = Definition)))]
-async fn submit_definition(caller: Member, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
-    let mut tx = write.begin(&caller).await?;
-    let definition = definitions::submit(&mut tx, caller.scope, id, &caller.key.user).await?;
-    tx.reply(StatusCode::OK, definition).await
-}
-
-/// The role is judged after the person, so that a maker is told why with any of their keys.
-async fn decide(caller: Viewer, id: Uuid, decision: Decision, JsonBody(remark, write): JsonBody<Remark>) -> ApiResult {
-    let mut tx = write.begin(&caller).await?;
-    let definition = definitions::decide(&mut tx, (caller.scope, &caller.key), id, decision, remark).await?;
-    tx.reply(StatusCode::OK, definition).await
+async fn submit_definition(Path(id): Path<Uuid>, Bodiless(actor): Bodiless) -> ApiResult {
+    ok(definitions::submit(&actor, id).await)
 }
 
 /// Approve what another person uploaded and submitted (admin)
@@ -84,8 +70,9 @@ async fn decide(caller: Viewer, id: Uuid, decision: Decision, JsonBody(remark, w
     post, path = "/api/v1/process-definitions/{id}/approve", params(("id" = Uuid, Path)), request_body = Option<Remark>,
     responses((status = 200, body = Definition))
 )]
-async fn approve_definition(caller: Viewer, Path(id): Path<Uuid>, body: JsonBody<Remark>) -> ApiResult {
-    decide(caller, id, Decision::Approve, body).await
+async fn approve_definition(Path(id): Path<Uuid>, request: Unread) -> ApiResult {
+    let (actor, remark) = request.json_of_any_role().await?;
+    ok(definitions::decide(&actor, id, Decision::Approve, remark).await)
 }
 
 /// Reject it (admin)
@@ -93,23 +80,19 @@ async fn approve_definition(caller: Viewer, Path(id): Path<Uuid>, body: JsonBody
     post, path = "/api/v1/process-definitions/{id}/reject", params(("id" = Uuid, Path)), request_body = Option<Remark>,
     responses((status = 200, body = Definition))
 )]
-async fn reject_definition(caller: Viewer, Path(id): Path<Uuid>, body: JsonBody<Remark>) -> ApiResult {
-    decide(caller, id, Decision::Reject, body).await
+async fn reject_definition(Path(id): Path<Uuid>, request: Unread) -> ApiResult {
+    let (actor, remark) = request.json_of_any_role().await?;
+    ok(definitions::decide(&actor, id, Decision::Reject, remark).await)
 }
 
 /// Make an approved version the current one (admin)
 #[utoipa::path(post, path = "/api/v1/process-definitions/{id}/activate", params(("id" = Uuid, Path)), responses((status = 200, body = Definition)))]
-async fn activate_definition(caller: Admin, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
-    let mut tx = write.begin(&caller).await?;
-    let definition =
-        definitions::activate(&mut tx, &caller.api.project.connectors, caller.scope, id, &caller.key.user).await?;
-    tx.reply(StatusCode::OK, definition).await
+async fn activate_definition(Path(id): Path<Uuid>, Bodiless(actor): Bodiless) -> ApiResult {
+    ok(definitions::activate(&actor, id).await)
 }
 
 /// Start no more instances of the current version (admin)
 #[utoipa::path(post, path = "/api/v1/process-definitions/{id}/retire", params(("id" = Uuid, Path)), responses((status = 200, body = Definition)))]
-async fn retire_definition(caller: Admin, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
-    let mut tx = write.begin(&caller).await?;
-    let definition = definitions::retire(&mut tx, caller.scope, id, &caller.key.user).await?;
-    tx.reply(StatusCode::OK, definition).await
+async fn retire_definition(Path(id): Path<Uuid>, Bodiless(actor): Bodiless) -> ApiResult {
+    ok(definitions::retire(&actor, id).await)
 }

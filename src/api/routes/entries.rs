@@ -1,10 +1,10 @@
 use super::prelude::*;
 use crate::{
-    feeds::{own_entries, voiding},
     ledger::{
-        entries::{self, Entry, EntryFilter},
+        entries::{Entry, EntryFilter},
         manual::{EntryRequest, SimpleEntry},
     },
+    operations::entries,
 };
 
 pub fn routes() -> Routes {
@@ -18,37 +18,34 @@ pub fn routes() -> Routes {
 
 /// Journal entries with their lines, by number; or with status=draft, every draft
 #[utoipa::path(get, path = "/api/v1/ledger/entries", params(EntryFilter, PageRequest), responses((status = 200, body = Page<Entry>)))]
-async fn list_entries(caller: Viewer, Listing(filter, page): Listing<EntryFilter>) -> ApiResult<Json<Page<Entry>>> {
-    Ok(Json(entries::list(caller.pool(), caller.organization().await?, &filter, &page).await?))
+async fn list_entries(actor: Actor, Listing(filter, page): Listing<EntryFilter>) -> ApiResult {
+    ok(entries::list(&actor, &filter, &page).await)
 }
 
 /// One entry
 #[utoipa::path(get, path = "/api/v1/ledger/entries/{id}", params(("id" = Uuid, Path)), responses((status = 200, body = Entry)))]
-async fn get_entry(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult<Json<Entry>> {
-    let organization = caller.organization().await?;
-    Ok(Json(entries::get(&mut *caller.pool().acquire().await?, organization, id.into()).await?))
+async fn get_entry(actor: Actor, Path(id): Path<Uuid>) -> ApiResult {
+    ok(entries::get(&actor, id.into()).await)
 }
 
 /// Post an entry, or keep it as a draft (member)
 #[utoipa::path(post, path = "/api/v1/ledger/entries", request_body = EntryRequest, responses((status = 201, body = Entry)))]
-async fn create_entry(caller: Member, JsonBody(request, write): JsonBody<EntryRequest>) -> ApiResult {
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let entry = own_entries::create(&mut tx, &origin, request).await?.entry;
-    tx.reply(StatusCode::CREATED, entry).await
+async fn create_entry(request: Unread) -> ApiResult {
+    let (actor, entry) = request.json(Action::CreateEntry).await?;
+    created(entries::create(&actor, entry).await)
 }
 
 /// Post an income, an expense or a transfer (member)
 #[utoipa::path(post, path = "/api/v1/ledger/simple-entries", request_body = SimpleEntry, responses((status = 201, body = Entry)))]
-async fn create_simple_entry(caller: Member, JsonBody(simple, write): JsonBody<SimpleEntry>) -> ApiResult {
-    create_entry(caller, JsonBody(simple.in_full()?, write)).await
+async fn create_simple_entry(request: Unread) -> ApiResult {
+    let (actor, simple) = request.json::<SimpleEntry>(Action::CreateEntry).await?;
+    created(entries::create(&actor, simple.in_full()?).await)
 }
 
 /// Post a draft (member)
 #[utoipa::path(post, path = "/api/v1/ledger/entries/{id}/post", params(("id" = Uuid, Path)), responses((status = 200, body = Entry)))]
-async fn post_draft(caller: Member, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let entry = own_entries::post_draft(&mut tx, &origin, id).await?.entry;
-    tx.reply(StatusCode::OK, entry).await
+async fn post_draft(Path(id): Path<Uuid>, Bodiless(actor): Bodiless) -> ApiResult {
+    ok(entries::post_draft(&actor, id).await)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -62,8 +59,7 @@ struct VoidRequest {
     post, path = "/api/v1/ledger/entries/{id}/void", params(("id" = Uuid, Path)), request_body = VoidRequest,
     responses((status = 200, body = Entry))
 )]
-async fn void_entry(caller: Member, Path(id): Path<Uuid>, JsonBody(body, write): JsonBody<VoidRequest>) -> ApiResult {
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let entry = voiding::void_entry(&mut tx, &origin, id.into(), &body.reason).await?;
-    tx.reply(StatusCode::OK, entry).await
+async fn void_entry(Path(id): Path<Uuid>, request: Unread) -> ApiResult {
+    let (actor, VoidRequest { reason }) = request.json(Action::VoidEntry).await?;
+    ok(entries::void(&actor, id.into(), &reason).await)
 }

@@ -1,11 +1,5 @@
-use serde_json::Value;
-
 use super::prelude::*;
-use crate::{
-    access::organizations,
-    app::schemas,
-    events::log::{self, LoggedEvent},
-};
+use crate::{app::schemas, events::log::LoggedEvent};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_events)).routes(routes!(get_schemas))
@@ -21,16 +15,12 @@ struct OfType {
 
 /// The event log, oldest first; an empty page means that you have caught up, and should keep your cursor
 #[utoipa::path(get, path = "/api/v1/events", params(OfType, PageRequest), responses((status = 200, body = Page<LoggedEvent>)))]
-async fn list_events(caller: Viewer, Listing(filter, page): Listing<OfType>) -> ApiResult<Json<Page<LoggedEvent>>> {
-    let of = match caller.scope {
-        Some(id) if organizations::get(caller.pool(), id).await?.sees_all_events => None,
-        scope => scope,
-    };
-    Ok(Json(log::read(caller.pool(), of, filter.r#type.as_deref(), &page).await?))
+async fn list_events(actor: Actor, Listing(filter, page): Listing<OfType>) -> ApiResult {
+    ok(operations::webhooks::events(&actor, filter.r#type.as_deref(), &page).await)
 }
 
 /// The JSON Schemas of the events and of the connector manifest, by name
 #[utoipa::path(get, path = "/api/v1/schemas", responses((status = 200, body = Object)))]
-async fn get_schemas(_: Viewer) -> ApiResult<Json<Value>> {
-    Ok(Json(schemas::all()?.into_iter().collect()))
+async fn get_schemas(_: Actor) -> ApiResult {
+    ok(schemas::all())
 }

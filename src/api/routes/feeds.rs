@@ -1,22 +1,17 @@
-use axum::response::IntoResponse;
-
-use super::{
-    prelude::*,
-    replies::{File, RunStarted, start_run},
-};
+use super::{prelude::*, replies::File};
 use crate::{
-    api::body::{RawJson, Upload},
     connectors::{ReadOptions, manual::EntryInput},
     declarations::{Fault, Name},
     feeds::{
-        self, FeedDeclaration, FeedView, Source, lessons, mappings,
-        movements::{self, MovementView},
-        preview::{Preview, preview},
-        reconciliation::{self, Reconciliation},
-        results::IngestResult,
-        submit::{self, Submitted},
+        FeedDeclaration, FeedView, movements::MovementView, preview::Preview, reconciliation::Reconciliation,
+        submit::Submitted,
     },
-    pipelines::Pipeline,
+    operations::{
+        feeds::{self, IfItExists},
+        imports::{self, Entered, Reading},
+        runs::RunStarted,
+    },
+    statements::MAX_FILE_BYTES,
 };
 
 pub fn routes() -> Routes {
@@ -34,14 +29,14 @@ pub fn routes() -> Routes {
 
 /// Feeds, with their statistics
 #[utoipa::path(get, path = "/api/v1/feeds", params(PageRequest), responses((status = 200, body = Page<FeedView>)))]
-async fn list_feeds(caller: Viewer, Listing(_, page): Listing) -> ApiResult<Json<Page<FeedView>>> {
-    Ok(Json(feeds::list(caller.pool(), caller.scope, None, &page).await?))
+async fn list_feeds(actor: Actor, Listing(_, page): Listing) -> ApiResult {
+    ok(feeds::list(&actor, &page).await)
 }
 
 /// One feed
 #[utoipa::path(get, path = "/api/v1/feeds/{name}", params(("name" = String, Path)), responses((status = 200, body = FeedView)))]
-async fn get_feed(caller: Viewer, Path(name): Path<Name>) -> ApiResult<Json<FeedView>> {
-    Ok(Json(feeds::view(caller.pool(), &caller.feed(&name).await?).await?))
+async fn get_feed(actor: Actor, Path(name): Path<Name>) -> ApiResult {
+    ok(feeds::get(&actor, &name).await)
 }
 
 /// Make or update a feed (admin)
@@ -49,19 +44,10 @@ async fn get_feed(caller: Viewer, Path(name): Path<Name>) -> ApiResult<Json<Feed
     put, path = "/api/v1/feeds/{name}", params(("name" = String, Path)), request_body = FeedDeclaration,
     responses((status = 200, body = FeedView))
 )]
-async fn put_feed(
-    caller: Admin,
-    Path(name): Path<String>,
-    JsonBody(settings, write): JsonBody<FeedDeclaration>,
-) -> ApiResult {
-    let (name, project) = (name.parse().map_err(|message| Fault::at("name", message))?, &caller.api.project);
-    let authority = caller.authority();
-    settings.check(&project.connectors, authority)?;
-    let organization = caller.organization().await?;
-    let mut tx = write.begin(&caller).await?;
-    let feed = feeds::put(&mut tx, &project.gateway(), organization, &name, &settings, authority).await?;
-    let view = feeds::view(&mut *tx, &feed).await?;
-    tx.reply(StatusCode::OK, view).await
+async fn put_feed(Path(name): Path<String>, request: Unread) -> ApiResult {
+    let (actor, settings) = request.json(Action::PutFeed).await?;
+    let name = name.parse().map_err(|message| Fault::at("name", message))?;
+    ok(feeds::put(&actor, &name, &settings, IfItExists::Update).await)
 }
 
 /// The feed's posted movements, oldest first
@@ -69,12 +55,8 @@ async fn put_feed(
     get, path = "/api/v1/feeds/{name}/movements", params(("name" = String, Path), PageRequest),
     responses((status = 200, body = Page<MovementView>))
 )]
-async fn list_movements(
-    caller: Viewer,
-    Path(name): Path<Name>,
-    Listing(_, page): Listing,
-) -> ApiResult<Json<Page<MovementView>>> {
-    Ok(Json(movements::list(caller.pool(), &caller.feed(&name).await?, &page).await?))
+async fn list_movements(actor: Actor, Path(name): Path<Name>, Listing(_, page): Listing) -> ApiResult {
+    ok(feeds::movements(&actor, &name, &page).await)
 }
 
 /// The ledger's balances beside those that the bank stated
@@ -82,8 +64,8 @@ async fn list_movements(
     get, path = "/api/v1/feeds/{name}/reconciliation", params(("name" = String, Path)),
     responses((status = 200, body = Reconciliation))
 )]
-async fn reconcile_feed(caller: Viewer, Path(name): Path<Name>) -> ApiResult<Json<Reconciliation>> {
-    Ok(Json(reconciliation::of_feed(caller.pool(), &caller.feed(&name).await?).await?))
+async fn reconcile_feed(actor: Actor, Path(name): Path<Name>) -> ApiResult {
+    ok(feeds::reconcile(&actor, &name).await)
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -114,37 +96,20 @@ struct FileForm {
     request_body(content((File = "application/octet-stream"), (FileForm = "multipart/form-data"))),
     responses((status = 202, body = Submitted), (status = 200, description = "With dryRun", body = Preview))
 )]
-async fn upload_file(
-    caller: Member,
-    Path(name): Path<Name>,
-    Query(asked): Query<UploadOptions>,
-    Upload(mut source, write): Upload,
-) -> ApiResult {
-    let feed = caller.feed(&name).await?;
+async fn upload_file(Path(name): Path<Name>, Query(asked): Query<UploadOptions>, request: Unread) -> ApiResult {
+    let (actor, mut source) = request.file(Action::Import, MAX_FILE_BYTES).await?;
+    asked.name.inspect(|name| source.rename(name));
     let options =
         ReadOptions { partial: asked.partial, ignore_balances: asked.ignore_balances, ..ReadOptions::default() };
-    asked.name.inspect(|name| source.rename(name));
-    let (connectors, mut mapping) = (&caller.api.project.connectors, None);
-    if let Some(text) = &asked.mapping {
-        let config = serde_json::from_str(text)
-            .map_err(|error| Fault::at("mapping", format!("expected a JSON object: {error}")))?;
-        mapping = Some(mappings::of_source(connectors, &feed, &source, config).await?);
-    }
+    let mapping = asked.mapping.as_deref().map(serde_json::from_str).transpose();
+    let mapping = mapping.map_err(|error| Fault::at("mapping", format!("expected a JSON object: {error}")))?;
+    let reading = Reading { options, mapping };
     if asked.dry_run {
-        return Ok(
-            Json(preview(caller.pool(), connectors, &feed.trying(mapping), source, options).await?).into_response()
-        );
+        return ok(imports::preview(&actor, &name, vec![imports::File::Sent(source)], &reading)
+            .await
+            .map(|mut all| all.remove(0)));
     }
-    if let Some(mapping) = &mapping {
-        Admin::of((*caller).clone())?;
-        mappings::check(caller.pool(), connectors, &feed, &source, mapping, options).await?;
-    }
-    let mut tx = write.begin(&caller).await?;
-    let submitted = submit::submit(&mut tx, &caller.origin_in(feed.organization_id), &feed, &source, options).await?;
-    if let Some(mapping) = &mapping {
-        lessons::keep_mapping(&mut tx, &feed, submitted.import_id, mapping).await?;
-    }
-    tx.reply(StatusCode::ACCEPTED, submitted).await
+    accepted(imports::submit(&actor, &name, source, &reading).await)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -159,24 +124,9 @@ struct Forgotten {
     post, path = "/api/v1/feeds/{name}/mappings/forget", params(("name" = String, Path)), request_body = Forgotten,
     responses((status = 200, body = FeedView))
 )]
-async fn forget_mapping(
-    caller: Admin,
-    Path(name): Path<Name>,
-    JsonBody(asked, write): JsonBody<Forgotten>,
-) -> ApiResult {
-    let feed = caller.feed(&name).await?;
-    let mut tx = write.begin(&caller).await?;
-    lessons::forget_mapping(&mut tx, &feed, &asked.shape).await?;
-    let view = feeds::view(&mut *tx, &feed).await?;
-    tx.reply(StatusCode::OK, view).await
-}
-
-#[derive(Serialize, ToSchema)]
-struct Entered {
-    #[serde(flatten)]
-    result: IngestResult,
-    #[serde(flatten)]
-    submitted: Submitted,
+async fn forget_mapping(Path(name): Path<Name>, request: Unread) -> ApiResult {
+    let (actor, Forgotten { shape }) = request.json(Action::ForgetMapping).await?;
+    ok(feeds::forget_mapping(&actor, &name, &shape).await)
 }
 
 /// Stage up to 10,000 manual entries; a wrong one is kept as an error and does not stop the rest (member)
@@ -184,21 +134,15 @@ struct Entered {
     post, path = "/api/v1/feeds/{name}/entries", params(("name" = String, Path)), request_body = Vec<EntryInput>,
     responses((status = 200, body = Entered))
 )]
-async fn submit_entries(caller: Member, Path(name): Path<Name>, RawJson(entries, write): RawJson) -> ApiResult {
-    let feed = caller.feed(&name).await?;
-    let (origin, source) = (caller.origin_in(feed.organization_id), Source::new("entries", entries));
-    let mut tx = write.begin(&caller).await?;
-    let (submitted, result) = submit::enter(&mut tx, &caller.api.project.connectors, &origin, &feed, source).await?;
-    tx.reply(StatusCode::OK, Entered { result, submitted }).await
+async fn submit_entries(Path(name): Path<Name>, request: Unread) -> ApiResult {
+    let (actor, entries) = request.raw_json(Action::EnterRows).await?;
+    ok(imports::enter(&actor, &name, entries).await)
 }
 
 /// Pull the feed now (member)
 #[utoipa::path(post, path = "/api/v1/feeds/{name}/sync", params(("name" = String, Path)), responses((status = 202, body = RunStarted)))]
-async fn sync_feed(caller: Member, Path(name): Path<Name>, JsonBody(_, write): NoBody) -> ApiResult {
-    let feed = caller.feed(&name).await?;
-    feed.pullable()?;
-    let pipeline = Pipeline::of_one("sync", &feeds::Sync { feed: Some(name), since: None })?;
-    start_run(write.begin(&caller).await?, &pipeline, &caller.origin_in(feed.organization_id)).await
+async fn sync_feed(Path(name): Path<Name>, Bodiless(actor): Bodiless) -> ApiResult {
+    accepted(feeds::sync(&actor, &name, None).await)
 }
 
 /// Put the feed's failed rows through again, from the stored sources (member)
@@ -206,9 +150,6 @@ async fn sync_feed(caller: Member, Path(name): Path<Name>, JsonBody(_, write): N
     post, path = "/api/v1/feeds/{name}/reprocess", params(("name" = String, Path)),
     responses((status = 202, body = Page<Submitted>))
 )]
-async fn reprocess_feed(caller: Member, Path(name): Path<Name>, JsonBody(_, write): NoBody) -> ApiResult {
-    let feed = caller.feed(&name).await?;
-    let mut tx = write.begin(&caller).await?;
-    let submitted = submit::reprocess_feed(&mut tx, &caller.origin_in(feed.organization_id), &feed).await?;
-    tx.reply(StatusCode::ACCEPTED, Page::of(submitted)).await
+async fn reprocess_feed(Path(name): Path<Name>, Bodiless(actor): Bodiless) -> ApiResult {
+    accepted(imports::reprocess_feed(&actor, &name).await)
 }

@@ -7,10 +7,11 @@ use chrono::Utc;
 
 use super::{prelude::*, replies::created_or_repeated};
 use crate::{
-    api::{Api, body::Unauthenticated, trace::TraceId},
+    api::{Api, body::Unauthenticated, trace::Trace},
     connectors::signature::Incoming,
-    feeds::receiver::{self, Receipt},
-    processes::{self, start::Started},
+    feeds::receiver::Receipt,
+    operations::hooks,
+    processes::start::Started,
 };
 
 pub fn routes() -> Routes {
@@ -32,13 +33,13 @@ fn incoming<'a>(headers: &'a HeaderMap, query: &'a Option<String>, body: &'a [u8
 async fn receive_for_feed(
     State(api): State<Api>,
     Path((organization, feed)): Path<(String, String)>,
-    Extension(TraceId(trace_id)): Extension<TraceId>,
+    Extension(trace): Extension<Trace>,
     (headers, RawQuery(query)): (HeaderMap, RawQuery),
     Unauthenticated(body): Unauthenticated,
 ) -> ApiResult<Json<Receipt>> {
     let names = [organization, feed].map(|name| name.replace('\0', " "));
     let incoming = incoming(&headers, &query, &body);
-    Ok(Json(receiver::for_feed(api.pool(), &api.project.gateway(), [&names[0], &names[1]], &incoming, trace_id).await?))
+    Ok(Json(hooks::for_feed(&api.operations, [&names[0], &names[1]], &incoming, trace.id).await?))
 }
 
 /// Fintoc's signed webhook for every feed that uses a set of shared credentials
@@ -49,12 +50,12 @@ async fn receive_for_feed(
 async fn receive_for_shared_key(
     State(api): State<Api>,
     Path(name): Path<String>,
-    Extension(TraceId(trace_id)): Extension<TraceId>,
+    Extension(trace): Extension<Trace>,
     headers: HeaderMap,
     Unauthenticated(body): Unauthenticated,
 ) -> ApiResult<Json<Receipt>> {
     let incoming = incoming(&headers, &None, &body);
-    Ok(Json(receiver::for_shared_key(api.pool(), &api.project.gateway(), &name, &incoming, trace_id).await?))
+    Ok(Json(hooks::for_shared_key(&api.operations, &name, &incoming, trace.id).await?))
 }
 
 /// A declared source's signed event, of up to 1 MiB, which starts the process that has this message
@@ -71,13 +72,11 @@ async fn receive_for_shared_key(
 async fn receive_for_process(
     State(api): State<Api>,
     Path((source, message)): Path<(String, String)>,
-    Extension(TraceId(trace_id)): Extension<TraceId>,
+    Extension(trace): Extension<Trace>,
     headers: HeaderMap,
     Unauthenticated(body): Unauthenticated,
 ) -> ApiResult {
     let [source, message] = [source, message].map(|name| name.replace('\0', " "));
-    let (gateway, incoming) = (api.project.gateway(), incoming(&headers, &None, &body));
-    created_or_repeated(
-        processes::receiver::receive(api.pool(), &gateway, [&source, &message], &incoming, trace_id).await?,
-    )
+    let incoming = incoming(&headers, &None, &body);
+    created_or_repeated(hooks::for_process(&api.operations, [&source, &message], &incoming, trace.id).await?)
 }

@@ -1,10 +1,13 @@
 use super::prelude::*;
-use crate::feeds::{
-    aftermath::{self, Aftermath},
-    imports::{self, ImportFilter, ImportView},
-    results::{self, ProcessorResult, SourceRow},
-    submit::{self, Submitted},
-    undo::{self, Undone},
+use crate::{
+    feeds::{
+        aftermath::Aftermath,
+        imports::ImportView,
+        results::{ProcessorResult, SourceRow},
+        submit::Submitted,
+        undo::Undone,
+    },
+    operations::imports,
 };
 
 pub fn routes() -> Routes {
@@ -27,10 +30,9 @@ struct Which {
 
 /// Imports, newest first
 #[utoipa::path(get, path = "/api/v1/imports", params(Which, PageRequest), responses((status = 200, body = Page<ImportView>)))]
-async fn list_imports(caller: Viewer, Listing(which, page): Listing<Which>) -> ApiResult<Json<Page<ImportView>>> {
+async fn list_imports(actor: Actor, Listing(which, page): Listing<Which>) -> ApiResult {
     let runs = which.run.as_ref().map(std::slice::from_ref);
-    let filter = ImportFilter { organization: caller.scope, feed: which.feed.as_deref(), runs, id: None };
-    Ok(Json(imports::list(caller.pool(), filter, &page).await?))
+    ok(imports::list(&actor, which.feed.as_deref(), runs, &page).await)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -43,9 +45,10 @@ struct ImportInFull {
 
 /// One import, with its counts so far
 #[utoipa::path(get, path = "/api/v1/imports/{id}", params(("id" = Uuid, Path)), responses((status = 200, body = ImportInFull)))]
-async fn get_import(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult<Json<ImportInFull>> {
-    let import = imports::view(caller.pool(), caller.scope, id).await?;
-    Ok(Json(ImportInFull { import, aftermath: aftermath::of(caller.pool(), &[id]).await? }))
+async fn get_import(actor: Actor, Path(id): Path<Uuid>) -> ApiResult {
+    let import = imports::get(&actor, id).await?;
+    let aftermath = imports::aftermath(&actor, std::slice::from_ref(&import)).await;
+    ok(aftermath.map(|aftermath| ImportInFull { import, aftermath }))
 }
 
 /// Each row as it came, and what became of it
@@ -53,13 +56,8 @@ async fn get_import(caller: Viewer, Path(id): Path<Uuid>) -> ApiResult<Json<Impo
     get, path = "/api/v1/imports/{id}/rows", params(("id" = Uuid, Path), PageRequest),
     responses((status = 200, body = Page<SourceRow>))
 )]
-async fn list_source_rows(
-    caller: Viewer,
-    Path(id): Path<Uuid>,
-    Listing(_, page): Listing,
-) -> ApiResult<Json<Page<SourceRow>>> {
-    let import = imports::view(caller.pool(), caller.scope, id).await?;
-    Ok(Json(results::rows(caller.pool(), &import, &page).await?))
+async fn list_source_rows(actor: Actor, Path(id): Path<Uuid>, Listing(_, page): Listing) -> ApiResult {
+    ok(imports::rows(&actor, &imports::get(&actor, id).await?, &page).await)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -75,25 +73,19 @@ struct ProcessorPage {
     get, path = "/api/v1/imports/{id}/result", params(("id" = Uuid, Path), PageRequest),
     responses((status = 200, body = ProcessorPage))
 )]
-async fn get_processor_result(caller: Viewer, id: Path<Uuid>, listing: Listing) -> ApiResult<Json<ProcessorPage>> {
-    let Json(Page { items, next_cursor }) = list_source_rows(caller, id, listing).await?;
-    Ok(Json(ProcessorPage { result: ProcessorResult::of(&items), next_cursor }))
+async fn get_processor_result(actor: Actor, Path(id): Path<Uuid>, Listing(_, page): Listing) -> ApiResult {
+    let rows = imports::rows(&actor, &imports::get(&actor, id).await?, &page).await;
+    ok(rows.map(|Page { items, next_cursor }| ProcessorPage { result: ProcessorResult::of(&items), next_cursor }))
 }
 
 /// Put its failed rows, or its refused file, through again (member)
 #[utoipa::path(post, path = "/api/v1/imports/{id}/reprocess", params(("id" = Uuid, Path)), responses((status = 202, body = Submitted)))]
-async fn reprocess_import(caller: Member, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
-    let origin = caller.origin_in(imports::view(caller.pool(), caller.scope, id).await?.organization_id);
-    let mut tx = write.begin(&caller).await?;
-    let submitted = submit::reprocess(&mut tx, &origin, id).await?;
-    tx.reply(StatusCode::ACCEPTED, submitted).await
+async fn reprocess_import(Path(id): Path<Uuid>, Bodiless(actor): Bodiless) -> ApiResult {
+    accepted(imports::reprocess(&actor, id).await)
 }
 
 /// Void the movements that no other import vouches for (member)
 #[utoipa::path(post, path = "/api/v1/imports/{id}/undo", params(("id" = Uuid, Path)), responses((status = 200, body = Undone)))]
-async fn undo_import(caller: Member, Path(id): Path<Uuid>, JsonBody(_, write): NoBody) -> ApiResult {
-    let origin = caller.origin_in(imports::view(caller.pool(), caller.scope, id).await?.organization_id);
-    let mut tx = write.begin(&caller).await?;
-    let undone = undo::undo(&mut tx, &caller.api.project.connectors, &origin, id).await?;
-    tx.reply(StatusCode::OK, undone).await
+async fn undo_import(Path(id): Path<Uuid>, Bodiless(actor): Bodiless) -> ApiResult {
+    ok(imports::undo(&actor, id).await)
 }

@@ -1,10 +1,7 @@
 use super::prelude::*;
 use crate::{
-    access::{
-        keys::{self, ApiKey, CreatedKey, Role},
-        organizations,
-    },
-    declarations::Name,
+    access::keys::{ApiKey, CreatedKey},
+    operations::keys::{self, KeyRequest},
 };
 
 pub fn routes() -> Routes {
@@ -13,43 +10,25 @@ pub fn routes() -> Routes {
 
 /// The key that is calling
 #[utoipa::path(get, path = "/api/v1/me", responses((status = 200, body = ApiKey)))]
-async fn own_key(caller: Viewer) -> Json<ApiKey> {
-    Json(caller.key.clone())
+async fn own_key(actor: Actor) -> ApiResult {
+    ok(Ok(actor.key()))
 }
 
 /// Keys, the revoked ones too (operator)
 #[utoipa::path(get, path = "/api/v1/keys", params(PageRequest), responses((status = 200, body = Page<ApiKey>)))]
-async fn list_keys(caller: Operator, Listing(_, page): Listing) -> ApiResult<Json<Page<ApiKey>>> {
-    Ok(Json(keys::list(caller.pool(), caller.scope, &page).await?))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct KeyRequest {
-    user: String,
-    role: Role,
-    /// By default the one in the header.
-    organization: Option<String>,
-    #[serde(default)]
-    #[schema(value_type = Vec<String>)]
-    groups: Vec<Name>,
+async fn list_keys(actor: Actor, Listing(_, page): Listing) -> ApiResult {
+    ok(keys::list(&actor, &page).await)
 }
 
 /// Make a key (operator)
 #[utoipa::path(post, path = "/api/v1/keys", request_body = KeyRequest, responses((status = 201, body = CreatedKey)))]
-async fn create_key(caller: Operator, JsonBody(request, write): JsonBody<KeyRequest>) -> ApiResult {
-    let organization = match &request.organization {
-        _ if request.role.spans_organizations() => None,
-        Some(name) => Some(organizations::named(caller.pool(), name).await?.id),
-        None => Some(caller.organization().await?),
-    };
-    let mut tx = write.begin(&caller).await?;
-    let created = keys::create(&mut tx, &request.user, request.role, organization, &request.groups).await?;
-    tx.reply(StatusCode::CREATED, created).await
+async fn create_key(request: Unread) -> ApiResult {
+    let (actor, wanted) = request.json(Action::CreateKey).await?;
+    created(keys::create(&actor, wanted).await)
 }
 
 /// Revoke a key (operator)
 #[utoipa::path(delete, path = "/api/v1/keys/{id}", params(("id" = Uuid, Path)), responses((status = 200, body = ApiKey)))]
-async fn revoke_key(caller: Operator, Path(id): Path<Uuid>) -> ApiResult<Json<ApiKey>> {
-    Ok(Json(keys::revoke(caller.pool(), id).await?))
+async fn revoke_key(actor: Actor, Path(id): Path<Uuid>) -> ApiResult {
+    ok(keys::revoke(&actor, id).await)
 }

@@ -2,16 +2,16 @@ use chrono::NaiveDate;
 
 use super::{prelude::*, replies::downloaded};
 use crate::{
-    db,
-    feeds::reconciliation::{self, Reconciliation, Standing},
+    feeds::reconciliation::{Reconciliation, Standing},
     ledger::{
-        accounts::{self, Account, AccountName},
-        balances::{self, Balance, BalanceFilter},
-        export::{self, Export},
-        periods::{self, Closing},
-        reports::{self, CategoryMonth, Days, StatementLine, TrialBalance},
+        accounts::{Account, AccountName},
+        balances::{Balance, BalanceFilter},
+        export::Export,
+        periods::Closing,
+        reports::{CategoryMonth, Days, StatementLine, TrialBalance},
     },
     money::Currency,
+    operations::ledger,
 };
 
 pub fn routes() -> Routes {
@@ -32,8 +32,8 @@ pub fn routes() -> Routes {
 
 /// The chart of accounts
 #[utoipa::path(get, path = "/api/v1/ledger/accounts", responses((status = 200, body = Page<Account>)))]
-async fn list_accounts(caller: Viewer, _: Listing) -> ApiResult<Json<Page<Account>>> {
-    Ok(Json(Page::of(accounts::list(caller.pool(), caller.organization().await?).await?)))
+async fn list_accounts(actor: Actor, _: Listing) -> ApiResult {
+    ok(ledger::accounts(&actor).await.map(Page::of))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -48,10 +48,9 @@ struct NewAccount {
 
 /// Open an account (member)
 #[utoipa::path(post, path = "/api/v1/ledger/accounts", request_body = NewAccount, responses((status = 201, body = Account)))]
-async fn open_account(caller: Member, JsonBody(new, write): JsonBody<NewAccount>) -> ApiResult {
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let account = accounts::declare(&mut tx, origin.organization, &new.name, new.currency).await?;
-    tx.reply(StatusCode::CREATED, account).await
+async fn open_account(request: Unread) -> ApiResult {
+    let (actor, NewAccount { name, currency }) = request.json(Action::OpenAccount).await?;
+    created(ledger::open_account(&actor, &name, currency).await)
 }
 
 /// An account's lines by date, with its running balance. The account is given by name or id
@@ -59,16 +58,8 @@ async fn open_account(caller: Member, JsonBody(new, write): JsonBody<NewAccount>
     get, path = "/api/v1/ledger/accounts/{account}/statement", params(("account" = String, Path), Days, PageRequest),
     responses((status = 200, body = Page<StatementLine>))
 )]
-async fn account_statement(
-    caller: Viewer,
-    Path(account): Path<String>,
-    Listing(days, page): Listing<Days>,
-) -> ApiResult<Json<Page<StatementLine>>> {
-    let organization = caller.organization().await?;
-    let account = accounts::named(caller.pool(), organization, &account).await?;
-    Ok(Json(
-        reports::statement(&mut *db::begin_snapshot(caller.pool()).await?, organization, &account, days, &page).await?,
-    ))
+async fn account_statement(actor: Actor, Path(account): Path<String>, Listing(days, page): Listing<Days>) -> ApiResult {
+    ok(ledger::statement(&actor, &ledger::account(&actor, &account).await?, days, &page).await)
 }
 
 /// An account's balances beside those that the bank stated
@@ -76,8 +67,8 @@ async fn account_statement(
     get, path = "/api/v1/ledger/accounts/{account}/reconciliation", params(("account" = String, Path)),
     responses((status = 200, body = Reconciliation))
 )]
-async fn reconcile_account(caller: Viewer, Path(account): Path<String>) -> ApiResult<Json<Reconciliation>> {
-    Ok(Json(reconciliation::of_account(caller.pool(), caller.organization().await?, &account).await?))
+async fn reconcile_account(actor: Actor, Path(account): Path<String>) -> ApiResult {
+    ok(ledger::reconcile_account(&actor, &account).await)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -90,35 +81,32 @@ struct Month {
 
 /// Which accounts, in every organization that the key reaches, are reconciled through a month
 #[utoipa::path(get, path = "/api/v1/ledger/reconciliation", params(Month, PageRequest), responses((status = 200, body = Page<Standing>)))]
-async fn reconcile_month(
-    caller: Viewer,
-    Listing(Month { month }, page): Listing<Month>,
-) -> ApiResult<Json<Page<Standing>>> {
-    Ok(Json(reconciliation::through_month(caller.pool(), caller.scope, month.as_deref(), &page).await?))
+async fn reconcile_month(actor: Actor, Listing(Month { month }, page): Listing<Month>) -> ApiResult {
+    ok(ledger::reconcile_month(&actor, month.as_deref(), &page).await)
 }
 
 /// Each account's balance, per currency
 #[utoipa::path(get, path = "/api/v1/ledger/balances", params(BalanceFilter), responses((status = 200, body = Page<Balance>)))]
-async fn list_balances(caller: Viewer, Listing(filter, _): Listing<BalanceFilter>) -> ApiResult<Json<Page<Balance>>> {
-    Ok(Json(Page::of(balances::list(caller.pool(), caller.organization().await?, &filter).await?)))
+async fn list_balances(actor: Actor, Listing(filter, _): Listing<BalanceFilter>) -> ApiResult {
+    ok(ledger::balances(&actor, &filter).await.map(Page::of))
 }
 
 /// One trial balance for each currency
 #[utoipa::path(get, path = "/api/v1/ledger/trial-balance", params(BalanceFilter), responses((status = 200, body = Page<TrialBalance>)))]
-async fn trial_balance(caller: Viewer, listing: Listing<BalanceFilter>) -> ApiResult<Json<Page<TrialBalance>>> {
-    Ok(Json(Page::of(reports::trial_balances(list_balances(caller, listing).await?.0.items))))
+async fn trial_balance(actor: Actor, Listing(filter, _): Listing<BalanceFilter>) -> ApiResult {
+    ok(ledger::trial_balances(&actor, &filter).await.map(Page::of))
 }
 
 /// Income and spending by category, month and currency
 #[utoipa::path(get, path = "/api/v1/ledger/categories", params(Days), responses((status = 200, body = Page<CategoryMonth>)))]
-async fn category_report(caller: Viewer, Listing(days, _): Listing<Days>) -> ApiResult<Json<Page<CategoryMonth>>> {
-    Ok(Json(Page::of(reports::by_category(caller.pool(), caller.organization().await?, days).await?)))
+async fn category_report(actor: Actor, Listing(days, _): Listing<Days>) -> ApiResult {
+    ok(ledger::by_category(&actor, days).await.map(Page::of))
 }
 
 /// Every closing and reopening, newest first
 #[utoipa::path(get, path = "/api/v1/ledger/closings", responses((status = 200, body = Page<Closing>)))]
-async fn list_closings(caller: Viewer, _: Listing) -> ApiResult<Json<Page<Closing>>> {
-    Ok(Json(Page::of(periods::history(caller.pool(), caller.organization().await?).await?)))
+async fn list_closings(actor: Actor, _: Listing) -> ApiResult {
+    ok(ledger::closings(&actor).await.map(Page::of))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -129,10 +117,9 @@ struct Close {
 
 /// Close the books through a day (admin)
 #[utoipa::path(post, path = "/api/v1/ledger/close", request_body = Close, responses((status = 200, body = Closing)))]
-async fn close_period(caller: Admin, JsonBody(Close { through }, write): JsonBody<Close>) -> ApiResult {
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let closing = periods::close(&mut tx, &origin, through).await?;
-    tx.reply(StatusCode::OK, closing).await
+async fn close_period(request: Unread) -> ApiResult {
+    let (actor, Close { through }) = request.json(Action::CloseBooks).await?;
+    ok(ledger::close(&actor, through).await)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -145,16 +132,15 @@ struct Reopen {
 
 /// Reopen closed days (admin)
 #[utoipa::path(post, path = "/api/v1/ledger/reopen", request_body = Reopen, responses((status = 200, body = Closing)))]
-async fn reopen_period(caller: Admin, JsonBody(Reopen { from, reason }, write): JsonBody<Reopen>) -> ApiResult {
-    let (origin, mut tx) = write.begin_in_organization(&caller).await?;
-    let closing = periods::reopen(&mut tx, &origin, from, &reason).await?;
-    tx.reply(StatusCode::OK, closing).await
+async fn reopen_period(request: Unread) -> ApiResult {
+    let (actor, Reopen { from, reason }) = request.json(Action::ReopenBooks).await?;
+    ok(ledger::reopen(&actor, from, &reason).await)
 }
 
 /// The journal for hledger, Beancount or a spreadsheet
 #[utoipa::path(get, path = "/api/v1/ledger/export", params(Export), responses((status = 200, body = String, content_type = "text/plain")))]
-async fn export_journal(caller: Viewer, Query(export): Query<Export>) -> ApiResult {
-    downloaded(export.start(caller.pool(), caller.organization().await?), "text/plain; charset=utf-8").await
+async fn export_journal(actor: Actor, Query(export): Query<Export>) -> ApiResult {
+    downloaded(ledger::export(&actor, export).await?, "text/plain; charset=utf-8").await
 }
 
 /// The file that a ledger.export job made
@@ -162,6 +148,6 @@ async fn export_journal(caller: Viewer, Query(export): Query<Export>) -> ApiResu
     get, path = "/api/v1/ledger/exports/{job}", params(("job" = Uuid, Path)),
     responses((status = 200, body = String, content_type = "text/plain"))
 )]
-async fn download_export(caller: Viewer, Path(job): Path<Uuid>) -> ApiResult {
-    downloaded(export::of_job(caller.pool(), caller.organization().await?, job), "text/plain; charset=utf-8").await
+async fn download_export(actor: Actor, Path(job): Path<Uuid>) -> ApiResult {
+    downloaded(ledger::export_of_job(&actor, job).await?, "text/plain; charset=utf-8").await
 }

@@ -1,6 +1,7 @@
 //! The routes, one file for each subject.
 
 mod analysis;
+mod audit;
 mod categories;
 mod definitions;
 mod destinations;
@@ -33,13 +34,14 @@ mod prelude {
     pub(super) use utoipa_axum::routes;
     pub(super) use uuid::Uuid;
 
+    pub(super) use super::replies::{accepted, created, ok};
     pub(super) use crate::{
         api::{
-            body::{JsonBody, NoBody},
-            caller::{Admin, Member, Operator, Service, Viewer},
             error::ApiResult,
             params::{Listing, Path, Query},
+            write::{Bodiless, Unread},
         },
+        operations::{self, Action, Actor},
         page::{Page, PageRequest},
     };
 
@@ -51,6 +53,7 @@ pub fn all() -> OpenApiRouter<Api> {
         system::routes(),
         organizations::routes(),
         keys::routes(),
+        audit::routes(),
         feeds::routes(),
         hooks::routes(),
         imports::routes(),

@@ -1,15 +1,10 @@
 //! The replies that routes of several subjects give.
 
+use anyhow::Result;
 use axum::{body::Body, http::header::CONTENT_TYPE, response::IntoResponse};
 
 use super::prelude::*;
-use crate::{
-    api::write::{Answer, Writing, reply_of},
-    db::Download,
-    pipelines::{Pipeline, runs},
-    processes::start::Started,
-    queue::Origin,
-};
+use crate::{access::idempotency::Repeated, db::Download, processes::start::Started};
 
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Binary)]
@@ -26,21 +21,32 @@ pub async fn downloaded(mut download: Download, content_type: &'static str) -> A
     Ok(([(CONTENT_TYPE, content_type)], Body::from_stream(chunks)).into_response())
 }
 
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RunStarted {
-    run_id: Uuid,
+const REPLAYED: [(&str, &str); 1] = [("idempotent-replayed", "true")];
+
+/// The answer to a change. A request that is repeated gets the first one's.
+fn changed(status: StatusCode, outcome: Result<impl Serialize>) -> ApiResult {
+    match outcome.map_err(anyhow::Error::downcast) {
+        Ok(answer) => Ok((status, Json(answer)).into_response()),
+        Err(Ok(Repeated(first))) => Ok((status, [(CONTENT_TYPE, "application/json")], REPLAYED, first).into_response()),
+        Err(Err(error)) => Err(error.into()),
+    }
 }
 
-pub async fn start_run(mut tx: Writing, pipeline: &Pipeline, origin: &Origin) -> ApiResult {
-    let run_id = runs::start(&mut tx, pipeline, origin).await?;
-    tx.reply(StatusCode::ACCEPTED, RunStarted { run_id }).await
+pub fn ok(outcome: Result<impl Serialize>) -> ApiResult {
+    changed(StatusCode::OK, outcome)
+}
+
+pub fn created(outcome: Result<impl Serialize>) -> ApiResult {
+    changed(StatusCode::CREATED, outcome)
+}
+
+pub fn accepted(outcome: Result<impl Serialize>) -> ApiResult {
+    changed(StatusCode::ACCEPTED, outcome)
 }
 
 pub fn created_or_repeated(started: Started) -> ApiResult {
-    let answer = match started.repeats_same {
-        None => Answer::First(reply_of(StatusCode::CREATED, started)?),
-        Some(_) => Answer::Replayed(reply_of(StatusCode::OK, started)?),
-    };
-    Ok(answer.into_response())
+    Ok(match started.repeats_same {
+        None => (StatusCode::CREATED, Json(started)).into_response(),
+        Some(_) => (REPLAYED, Json(started)).into_response(),
+    })
 }

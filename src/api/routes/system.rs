@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use axum::{extract::State, http::header::CONTENT_TYPE, response::IntoResponse};
 use serde_json::{Value, json};
 
@@ -7,11 +5,9 @@ use super::prelude::*;
 use crate::{
     api::{Api, metrics},
     connectors::Manifest,
-    db,
-    queue::statistics::{self, WorkerView},
+    operations::system,
+    queue::statistics::WorkerView,
 };
-
-const READY_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -32,33 +28,32 @@ async fn health() -> Json<Value> {
 /// Whether it can reach its database
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, body = Object)))]
 async fn readiness(State(api): State<Api>) -> ApiResult<Json<Value>> {
-    db::ping(api.pool(), READY_TIMEOUT).await?;
+    system::require_ready(&api.operations).await?;
     Ok(health().await)
 }
 
 /// This document
 #[utoipa::path(get, path = "/openapi.json", security(()), responses((status = 200, body = Object)))]
 async fn openapi_document(State(api): State<Api>) -> impl IntoResponse {
-    ([(CONTENT_TYPE, "application/json")], api.0.openapi.clone())
+    ([(CONTENT_TYPE, "application/json")], api.openapi.to_string())
 }
 
 /// Prometheus metrics, for all workers (operator)
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "text/plain")))]
-async fn scrape_metrics(caller: Operator) -> ApiResult<impl IntoResponse> {
-    let pool = caller.pool();
-    let kinds = statistics::kinds(pool, None, &caller.api.project.kinds).await?;
-    let text = metrics::render(&kinds, &statistics::attempts(pool).await?, statistics::workers(pool).await?.len());
-    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], text))
+async fn scrape_metrics(actor: Actor) -> ApiResult {
+    let kinds = system::queues_of_all(&actor).await?;
+    let text = metrics::render(&kinds, &system::durations(&actor).await?, system::worker_count(&actor).await?);
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], text).into_response())
 }
 
 /// The live workers (operator)
 #[utoipa::path(get, path = "/api/v1/workers", responses((status = 200, body = Page<WorkerView>)))]
-async fn list_workers(caller: Operator) -> ApiResult<Json<Page<WorkerView>>> {
-    Ok(Json(Page::of(statistics::workers(caller.pool()).await?)))
+async fn list_workers(actor: Actor) -> ApiResult {
+    ok(system::workers(&actor).await.map(Page::of))
 }
 
 /// The connector registry
 #[utoipa::path(get, path = "/api/v1/connectors", responses((status = 200, body = Page<Manifest>)))]
-async fn list_connectors(caller: Viewer) -> Json<Page<Manifest>> {
-    Json(Page::of(caller.api.project.connectors.manifests().cloned().collect()))
+async fn list_connectors(actor: Actor) -> ApiResult {
+    ok(Ok(Page::of(operations::feeds::connectors(&actor))))
 }

@@ -6,13 +6,9 @@ use rust_decimal::Decimal;
 use super::prelude::*;
 use crate::{
     console::drawing::charts,
-    db,
-    ledger::{
-        accounts::{self, Class},
-        balances::{self, BalanceFilter},
-        reports::{self, Days},
-    },
+    ledger::{accounts::Class, balances::BalanceFilter, reports::Days},
     money::Currency,
+    operations::ledger,
 };
 
 pub fn routes() -> Routes {
@@ -24,10 +20,10 @@ pub fn import_first(v: &Visit) -> Markup {
 }
 
 async fn list(v: Visit) -> ApiResult {
-    let (organization, as_of) = (v.chosen()?.id, v.query.optional("as_of")?);
-    let balances = balances::list(v.pool(), organization, &BalanceFilter { as_of, ..BalanceFilter::default() }).await?;
+    let filter = BalanceFilter { as_of: v.query.optional("as_of")?, ..BalanceFilter::default() };
+    let balances = ledger::balances(v.in_one()?, &filter).await?;
     let classes: HashMap<Uuid, Class> =
-        accounts::list(v.pool(), organization).await?.iter().map(|account| (account.id, account.class)).collect();
+        ledger::accounts(&v.actor).await?.iter().map(|account| (account.id, account.class)).collect();
     let content = html! {
         (ui::filters(&v, ui::input_filter(&v, v.t("As of", "Al día"), "as_of", "date")))
         @if balances.is_empty() { (ui::empty(import_first(&v))) } @else {
@@ -64,14 +60,11 @@ fn balance_chart(v: &Visit, days: &[(Currency, NaiveDate, Decimal)]) -> Markup {
 }
 
 async fn show(v: Visit, Path(Named { name }): Path<Named>) -> ApiResult {
-    let organization = v.chosen()?.id;
-    let account = accounts::named(v.pool(), organization, &name).await?;
-    let days = reports::daily_balances(v.pool(), organization, &account).await?;
+    let account = ledger::account(v.in_one()?, &name).await?;
+    let days = ledger::daily_balances(&v.actor, &account).await?;
     let from = v.query.optional("from")?.or(days.iter().map(|day| day.1).max().and_then(|last| last.with_day(1)));
     let period = Days { from, to: v.query.optional("to")? };
-    let lines =
-        reports::statement(&mut *db::begin_snapshot(v.pool()).await?, organization, &account, period, &v.paging())
-            .await?;
+    let lines = ledger::statement(&v.actor, &account, period, &v.paging()).await?;
     let content = html! {
         div.grid { @for of_currency in days.chunk_by(|a, b| a.0 == b.0) { (balance_chart(&v, of_currency)) } }
         (ui::filters(&v, html! {

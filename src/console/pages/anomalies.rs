@@ -4,10 +4,11 @@ use super::prelude::*;
 use crate::{
     analysis::{
         AnomalyType,
-        anomalies::{self, Anomaly, AnomalyFilter, AnomalyStatus},
+        anomalies::{Anomaly, AnomalyFilter, AnomalyStatus},
     },
     console::drawing::charts,
-    feeds::movements::{self, MovementView},
+    feeds::movements::MovementView,
+    operations::analysis,
 };
 
 pub fn routes() -> Routes {
@@ -50,11 +51,11 @@ fn against_the_usual(v: &Visit, Anomaly { data, .. }: &Anomaly, movement: &Movem
 }
 
 async fn list(v: Visit) -> ApiResult {
-    let (organization, status) = (v.chosen()?.id, v.query.optional("status")?.unwrap_or(AnomalyStatus::Pending));
+    let status = v.query.optional("status")?.unwrap_or(AnomalyStatus::Pending);
     let filter = AnomalyFilter { status: Some(status), severity: None, r#type: v.query.optional("type")? };
-    let page = anomalies::list(v.pool(), organization, filter, &PageRequest { limit: Some(24), ..v.paging() }).await?;
+    let page = analysis::anomalies(v.in_one()?, filter, &PageRequest { limit: Some(24), ..v.paging() }).await?;
     let ids: Vec<Uuid> = page.items.iter().map(|anomaly| anomaly.data.movement_id).collect();
-    let movements = movements::among(v.pool(), organization, &ids).await?;
+    let movements = operations::categories::movements_among(&v.actor, &ids).await?;
     let verdicts = [
         (AnomalyStatus::Acknowledged, v.t("Acknowledge", "Marcar visto")),
         (AnomalyStatus::Resolved, v.t("Resolve", "Resolver")),
@@ -74,7 +75,7 @@ async fn list(v: Visit) -> ApiResult {
                         div.row.spread { span { (ui::badge(&v, anomaly.data.severity)) " " (v.locale.word(anomaly.data.r#type)) } strong { (ui::money(&v, movement.amount, &movement.currency)) } }
                         p { (super::entries::link(&v, movement.journal_entry_id, &movement.description)) br; small { (v.date(movement.date)) " · " (movement.category) } }
                         p.muted { (against_the_usual(&v, anomaly, movement)) }
-                        (ui::action(&v, Role::Member, v.url(format!("anomalies/{}", anomaly.data.anomaly_id)), html! { div.row {
+                        (ui::action(&v, Action::MarkAnomaly, v.url(format!("anomalies/{}", anomaly.data.anomaly_id)), html! { (ui::seen(anomaly.status)) div.row {
                             @for (verdict, label) in verdicts.iter().filter(|(verdict, _)| *verdict != anomaly.status) { button name="status" value=(verdict) { (label) } }
                             small { (ui::text(anomaly.reviewed_by.as_ref())) }
                         } }))
@@ -87,8 +88,7 @@ async fn list(v: Visit) -> ApiResult {
     v.page(v.t("Anomalies", "Anomalías"), content)
 }
 
-async fn review(v: Visit, _: Member, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
-    let (origin, status) = (v.origin()?, form.required("status")?);
-    v.change(async |tx| anomalies::review(tx, &origin, id, status).await).await?;
+async fn review(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
+    analysis::mark_anomaly(&v.sender(&form), id, form.required("status")?).await?;
     v.back("")
 }

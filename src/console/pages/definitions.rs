@@ -9,10 +9,11 @@ use crate::{
         drawing::process::{Marks, draw},
         form::FileForm,
     },
+    operations::{definitions, destinations},
     processes::{
-        self, Decision, Remark,
-        definitions::{self, Definition, DefinitionFilter, DefinitionStatus, Upload},
-        destinations::{self, DestinationFilter, DestinationStatus},
+        Decision, Remark,
+        definitions::{Definition, DefinitionFilter, DefinitionStatus},
+        destinations::{DestinationFilter, DestinationStatus},
     },
 };
 
@@ -30,7 +31,7 @@ pub fn routes() -> Routes {
 
 async fn list(v: Visit) -> ApiResult {
     let filter = DefinitionFilter { key: v.query.owned("key"), status: v.query.optional("status")? };
-    let page = definitions::list(v.pool(), v.scope(), &filter, &v.paging()).await?;
+    let page = definitions::list(&v.actor, &filter, &v.paging()).await?;
     let columns =
         v.t("Process|>Version|Status|Uploaded|By|Decided by", "Proceso|>Versión|Estado|Subida|Por|Decidida por");
     let advice = v.t(
@@ -39,7 +40,7 @@ async fn list(v: Visit) -> ApiResult {
     );
     let content = html! {
         @if v.organization.is_some() {
-            (ui::drop_zone(&v, "definitions".into(), v.t("Drop a BPMN file here, or choose it. It becomes a draft.", "Suelta un archivo BPMN aquí, o elígelo. Queda como borrador."), v.t("Upload", "Subir")))
+            (ui::drop_zone(&v, Action::UploadDefinition, "definitions".into(), v.t("Drop a BPMN file here, or choose it. It becomes a draft.", "Suelta un archivo BPMN aquí, o elígelo. Queda como borrador."), v.t("Upload", "Subir")))
         }
         (ui::filters(&v, ui::select_filter(&v, v.t("Status", "Estado"), "status", ui::words(&v, DefinitionStatus::value_variants()))))
         (ui::listing(&v, &page, columns, advice, |one| html! {
@@ -54,23 +55,17 @@ async fn list(v: Visit) -> ApiResult {
     v.page(v.t("Definitions", "Definiciones"), content)
 }
 
-async fn upload(v: Visit, _: Member, form: FileForm<MAX_FILE_BYTES>) -> ApiResult {
-    let (organization, upload) = (v.chosen()?.id, Upload::read(form.file.bytes).await?);
-    v.lead_to(
-        &v.url(format!(
-            "definitions/{}",
-            v.change(async |tx| upload.store(tx, organization, v.user()).await).await?.id
-        )),
-        "",
-    )
+async fn upload(v: Visit, form: FileForm<MAX_FILE_BYTES>) -> ApiResult {
+    let definition = definitions::upload(v.in_one()?, form.file.bytes).await?;
+    v.lead_to(&v.url(format!("definitions/{}", definition.id)), "")
 }
 
 /// Approve and reject, or why this person may do neither.
-pub fn decision_form(v: &Visit, url: String, makers: &[&str]) -> Markup {
+pub fn decision_form(v: &Visit, approving: Action, url: String, makers: &[&str]) -> Markup {
     html! {
         @if makers.contains(&v.user()) {
             p.notice.warn { (v.t("You proposed this, so another admin has to decide on it.", "Tú lo propusiste, así que debe decidir otro administrador.")) }
-        } @else if v.caller.key.role != Role::Admin {
+        } @else if !v.may(approving) {
             p.notice.warn { (v.t("It waits for an admin of the organization.", "Espera a un administrador de la organización.")) }
         } @else {
             (ui::form(v, url, html! { div.filters {
@@ -119,12 +114,12 @@ fn controls(v: &Visit, definition: &Definition) -> Markup {
     let path = |step| format!("definitions/{}/{step}", definition.id);
     html! {
         @match definition.status {
-            DefinitionStatus::Draft => div.actions { (ui::button(v, Role::Member, path("submit"), v.t("Submit for approval", "Enviar a aprobación"))) },
-            DefinitionStatus::PendingApproval => (decision_form(v, v.url(path("decide")), &definition.makers())),
-            DefinitionStatus::Approved => div.actions { (ui::button(v, Role::Admin, path("activate"), v.t("Activate", "Activar"))) },
+            DefinitionStatus::Draft => div.actions { (ui::button(v, Action::SubmitDefinition, path("submit"), v.t("Submit for approval", "Enviar a aprobación"))) },
+            DefinitionStatus::PendingApproval => (decision_form(v, Action::ApproveDefinition, v.url(path("decide")), &definition.makers())),
+            DefinitionStatus::Approved => div.actions { (ui::button(v, Action::ActivateDefinition, path("activate"), v.t("Activate", "Activar"))) },
             DefinitionStatus::Current => div.actions {
                 a.button href=(v.url(format!("instances{}", Fields::default().with("process", Some(&definition.key))))) { (v.t("Its instances", "Sus casos")) }
-                (ui::grave_button(v, Role::Admin, path("retire"), v.t("Retire", "Retirar"), v.t("Start no more instances of this process?", "¿No iniciar más casos de este proceso?")))
+                (ui::grave_button(v, Action::RetireDefinition, path("retire"), v.t("Retire", "Retirar"), v.t("Start no more instances of this process?", "¿No iniciar más casos de este proceso?")))
             },
             DefinitionStatus::Rejected | DefinitionStatus::Retired => {},
         }
@@ -132,12 +127,13 @@ fn controls(v: &Visit, definition: &Definition) -> Markup {
 }
 
 async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
-    let (pool, organization) = (v.pool(), Some(v.chosen()?.id));
-    let definition = definitions::get(pool, organization, id).await?;
-    let (model, xml) = (processes::model(pool, id).await?, definitions::xml(pool, None, id).await?);
-    let baseline = definitions::baseline(pool, &definition).await?;
+    let actor = v.in_one()?;
+    let definition = definitions::get(actor, id).await?;
+    let model = definitions::model(actor, id).await?;
+    let xml = definitions::xml(actor, id).await?;
+    let baseline = definitions::baseline(actor, &definition).await?;
     let before = match &baseline {
-        Some(baseline) => outline(&definitions::xml(pool, None, baseline.id).await?),
+        Some(baseline) => outline(&definitions::xml(actor, baseline.id).await?),
         None => Outline::new(),
     };
     let after = outline(&xml);
@@ -147,7 +143,7 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
         .filter(|_| baseline.is_some())
         .map(|&(id, change, _)| (id.to_owned(), v.locale.word_and_tone(change).1));
     let in_use = DestinationFilter { name: None, status: Some(DestinationStatus::Approved) };
-    let approved = destinations::list(pool, organization, &in_use, &PageRequest::first()).await?.items;
+    let approved = destinations::list(actor, &in_use, &PageRequest::first()).await?.items;
     let is_undecided = matches!(
         definition.status,
         DefinitionStatus::Draft | DefinitionStatus::PendingApproval | DefinitionStatus::Approved
@@ -194,23 +190,23 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
     v.page(&say!(v, "{name}, version {}", "{name}, versión {}", definition.version), content)
 }
 
-async fn submit(v: Visit, _: Member, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
-    v.change(async |tx| definitions::submit(tx, v.scope(), id, v.user()).await).await.and_then(|_| v.back(""))
+async fn submit(v: Visit, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
+    definitions::submit(&v.actor, id).await?;
+    v.back("")
 }
 
 async fn decide(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
     let (decision, remark) = decision(&form);
-    v.change(async |tx| definitions::decide(tx, (v.scope(), &v.caller.key), id, decision, remark).await)
-        .await
-        .and_then(|_| v.back(""))
+    definitions::decide(&v.actor, id, decision, remark).await?;
+    v.back("")
 }
 
-async fn activate(v: Visit, _: Admin, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
-    v.change(async |tx| definitions::activate(tx, &v.caller.api.project.connectors, v.scope(), id, v.user()).await)
-        .await
-        .and_then(|_| v.back(""))
+async fn activate(v: Visit, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
+    definitions::activate(&v.actor, id).await?;
+    v.back("")
 }
 
-async fn retire(v: Visit, _: Admin, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
-    v.change(async |tx| definitions::retire(tx, v.scope(), id, v.user()).await).await.and_then(|_| v.back(""))
+async fn retire(v: Visit, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
+    definitions::retire(&v.actor, id).await?;
+    v.back("")
 }

@@ -6,7 +6,8 @@ use super::{
 };
 use crate::{
     declarations::decode,
-    processes::destinations::{self, Destination, DestinationFilter, DestinationStatus},
+    operations::destinations,
+    processes::destinations::{Destination, DestinationFilter, DestinationStatus},
 };
 
 pub fn routes() -> Routes {
@@ -35,15 +36,14 @@ fn proposal(v: &Visit, proposed: &Destination, in_use: Option<&Destination>) -> 
                 (v.t("Credentials", "Credenciales"), html! { (credentials) }),
                 (v.t("Proposed by", "Propuesto por"), act_by(v, &Some(proposed.created_by.clone()), Some(proposed.created_at))),
             ]))
-            (decision_form(v, v.url(format!("destinations/{}/decide", proposed.id)), &[&proposed.created_by]))
+            (decision_form(v, Action::ApproveDestination, v.url(format!("destinations/{}/decide", proposed.id)), &[&proposed.created_by]))
         }
     }
 }
 
 async fn list(v: Visit) -> ApiResult {
-    let with = async |status, request| {
-        destinations::list(v.pool(), v.scope(), &DestinationFilter { name: None, status }, &request).await
-    };
+    let with =
+        async |status, request| destinations::list(&v.actor, &DestinationFilter { name: None, status }, &request).await;
     let pending = with(Some(DestinationStatus::PendingApproval), first_page()).await?.items;
     let (approved, page) =
         (with(Some(DestinationStatus::Approved), PageRequest::first()).await?.items, with(None, v.paging()).await?);
@@ -64,11 +64,11 @@ async fn list(v: Visit) -> ApiResult {
             td { (act_by(&v, &one.decided_by, one.decided_at)) }
             td.number {
                 @if one.status == DestinationStatus::Approved {
-                    (ui::grave_button(&v, Role::Admin, format!("destinations/{}/retire", one.id), v.t("Retire", "Retirar"), v.t("Every call to it will fail. Retire it?", "Toda llamada a él fallará. ¿Retirarlo?")))
+                    (ui::grave_button(&v, Action::RetireDestination, format!("destinations/{}/retire", one.id), v.t("Retire", "Retirar"), v.t("Every call to it will fail. Retire it?", "Toda llamada a él fallará. ¿Retirarlo?")))
                 }
             }
         }))
-        @if v.may(Role::Member) && v.organization.is_some() {
+        @if v.may(Action::ProposeDestination) && v.organization.is_some() {
             details open[page.items.is_empty()] {
                 summary { (v.t("Propose a destination, or a change to one", "Proponer un destino, o un cambio a uno")) }
                 (ui::form(&v, v.url("destinations"), html! { div.stack {
@@ -83,20 +83,20 @@ async fn list(v: Visit) -> ApiResult {
     v.page(v.t("Destinations", "Destinos"), content)
 }
 
-async fn propose(v: Visit, _: Member, Form(form): Form) -> ApiResult {
+async fn propose(v: Visit, Form(form): Form) -> ApiResult {
     let credentials = form.get("token").map(|token| json!({ "token": token }));
     let proposal = decode(json!({ "name": form.text("name"), "url": form.text("url"), "credentials": credentials }))?;
-    let (gateway, by) = (v.caller.api.project.gateway(), (v.chosen()?.id, v.user()));
-    v.change(async |tx| destinations::propose(tx, &gateway, by, proposal).await).await.and_then(|_| v.back(""))
+    destinations::propose(v.in_one()?, proposal).await?;
+    v.back("")
 }
 
 async fn decide(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
     let (decision, remark) = decision(&form);
-    v.change(async |tx| destinations::decide(tx, (v.scope(), &v.caller.key), id, decision, remark).await)
-        .await
-        .and_then(|_| v.back(""))
+    destinations::decide(&v.actor, id, decision, remark).await?;
+    v.back("")
 }
 
-async fn retire(v: Visit, _: Admin, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
-    v.change(async |tx| destinations::retire(tx, v.scope(), id, v.user()).await).await.and_then(|_| v.back(""))
+async fn retire(v: Visit, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
+    destinations::retire(&v.actor, id).await?;
+    v.back("")
 }

@@ -1,16 +1,15 @@
 use super::prelude::*;
 use crate::{
     declarations::Fault,
-    feeds::{
-        categories::{self, Categorization},
-        imports,
-        movements::{self, MovementView},
-        results,
-        rules::{self, Conditions, Direction, Rule},
-    },
+    feeds::{categories::Categorization, movements::MovementView},
     ledger::{
-        accounts::{self, Account, AccountName, Class},
-        entries::{self, Entry, EntryFilter, Side, Status},
+        accounts::{Account, Class},
+        entries::{Entry, EntryFilter, Side, Status},
+    },
+    operations::{
+        categories,
+        entries::{self, Provenance},
+        ledger,
     },
     statements::parse_amount,
 };
@@ -44,7 +43,7 @@ fn row(v: &Visit, entry: &Entry) -> Markup {
 }
 
 async fn search(v: Visit) -> ApiResult {
-    let (organization, query) = (v.chosen()?.id, &v.query);
+    let query = &v.query;
     let amount = query
         .get("amount")
         .map(|text| parse_amount(text, v.locale.decimal_mark).ok_or(Fault::at("amount", "is not a number")));
@@ -56,7 +55,7 @@ async fn search(v: Visit) -> ApiResult {
         amount: amount.transpose()?,
         status: None,
     };
-    let page = entries::search(v.pool(), organization, &filter, &v.paging()).await?;
+    let page = entries::search(v.in_one()?, &filter, &v.paging()).await?;
     let wanted = first_page().limit.unwrap_or_default() as usize;
     let content = html! {
         (ui::filters(&v, html! {
@@ -66,7 +65,7 @@ async fn search(v: Visit) -> ApiResult {
             (ui::input_filter(&v, v.t("From", "Desde"), "from", "date"))
             (ui::input_filter(&v, v.t("To", "Hasta"), "to", "date"))
         }))
-        (account_list(accounts::list(v.pool(), organization).await?.into_iter()))
+        (account_list(ledger::accounts(&v.actor).await?.into_iter()))
         div #found {
             (ui::table(v.t(">No.|Date|Description|From|To|>Amount", ">N.º|Fecha|Descripción|Desde|Hacia|>Monto"), html! { @for entry in &page.items { (row(&v, entry)) } }))
         }
@@ -93,12 +92,13 @@ fn steady_part(description: &str) -> &str {
 fn category_form(v: &Visit, movement: &MovementView) -> Markup {
     ui::action(
         v,
-        Role::Member,
+        Action::Categorize,
         v.url(format!("movements/{}", movement.id)),
         html! {
+            (ui::seen(&movement.category))
             div.stack {
                 label { (v.t("Category. Empty gives it back to the rules", "Categoría. Vacía, vuelve a las reglas")) input name="account" list="accounts" placeholder="expenses:groceries" value=(movement.category); }
-                @if v.may(Role::Admin) {
+                @if v.may(Action::AddRule) {
                     label.check { input type="checkbox" name="rule"; (v.t("Also make a rule, for descriptions that contain:", "Crear también una regla, para las descripciones que contengan:")) }
                     input name="contains" aria-label=(v.t("The rule's text", "Texto de la regla")) value=(steady_part(&movement.description));
                 }
@@ -109,19 +109,10 @@ fn category_form(v: &Visit, movement: &MovementView) -> Markup {
 }
 
 async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
-    let (organization, mut connection) = (v.chosen()?.id, v.pool().acquire().await?);
-    let entry = entries::get(&mut connection, organization, id.into()).await?;
-    let (mut movement, mut sources) = (None, Vec::new());
-    if let Some(booked) = entry.source_ref {
-        movement = movements::among(&mut *connection, organization, &[booked]).await?.pop();
-        for row in results::of_movement(&mut *connection, booked).await? {
-            sources.push((imports::view(&mut *connection, Some(organization), row.import_id).await?, row));
-        }
-    }
-    let categories = accounts::list(&mut *connection, organization)
-        .await?
-        .into_iter()
-        .filter(|one| matches!(one.class, Class::Income | Class::Expense));
+    let entry = entries::get(v.in_one()?, id.into()).await?;
+    let Provenance { movement, rows: sources } = entries::provenance(&v.actor, &entry).await?;
+    let categories =
+        ledger::accounts(&v.actor).await?.into_iter().filter(|one| matches!(one.class, Class::Income | Class::Expense));
     let content = html! {
         (ui::facts([
             (v.t("Description", "Descripción"), html! { (entry.description) }),
@@ -158,29 +149,15 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
 }
 
 async fn of_movement(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
-    let movement = movements::get(&mut *v.pool().acquire().await?, v.chosen()?.id, id).await?;
+    let movement = categories::movement(v.in_one()?, id).await?;
     v.lead_to(&v.url(format!("entries/{}", movement.journal_entry_id)), "")
 }
 
-async fn categorize(v: Visit, _: Member, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
-    let (origin, account): (_, Option<AccountName>) = (v.origin()?, form.optional("account")?);
-    let rule_text =
-        form.get("rule").filter(|_| v.may(Role::Admin)).map(|_| form.required::<String>("contains")).transpose()?;
-    let made = v.change(async |tx| {
-        let movement =
-            categories::categorize(tx, &origin, id, Categorization { account: account.clone(), counterparty: None })
-                .await?;
-        let Some(text) = &rule_text else { return Ok(false) };
-        let direction = Some(if movement.amount.is_sign_positive() { Direction::In } else { Direction::Out });
-        let r#match = Conditions { description: Some(regex::escape(text)), direction, ..Conditions::default() };
-        // First, since it is made to correct what the others did.
-        rules::edit(tx, origin.organization, |list| {
-            Ok([vec![Rule { r#match, account, counterparty: None }], list].concat())
-        })
-        .await
-        .map(|_| true)
-    });
-    match made.await? {
+async fn categorize(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
+    let wanted = Categorization { account: form.optional("account")?, counterparty: None };
+    let rule_text = form.get("rule").map(|_| form.required::<String>("contains")).transpose()?;
+    categories::categorize(&v.sender(&form), id, wanted, rule_text.as_deref()).await?;
+    match rule_text.is_some() {
         true => v.lead_to(
             &v.url("rules"),
             v.t(

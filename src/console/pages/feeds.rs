@@ -2,14 +2,12 @@ use serde_json::json;
 
 use super::prelude::*;
 use crate::{
-    declarations::{Name, decode},
-    feeds::{
-        self, FeedDeclaration, FeedView,
-        imports::{self, ImportFilter},
-        submit,
+    declarations::{Fault, Name, decode},
+    feeds::FeedView,
+    operations::{
+        feeds::{self, IfItExists},
+        imports,
     },
-    pipelines::{Pipeline, runs},
-    problem::conflict,
 };
 
 pub fn routes() -> Routes {
@@ -21,11 +19,6 @@ pub fn routes() -> Routes {
         .route("/feeds/{name}/forget", post(forget_mapping))
 }
 
-pub async fn feed(v: &Visit, name: &str) -> ApiResult<feeds::Feed> {
-    v.chosen()?;
-    v.caller.feed(name).await
-}
-
 fn health(v: &Visit, feed: &FeedView) -> Markup {
     html! {
         @if feed.attention.is_some() { (ui::badge(v, "attention")) }
@@ -34,7 +27,7 @@ fn health(v: &Visit, feed: &FeedView) -> Markup {
 }
 
 async fn list(v: Visit) -> ApiResult {
-    let page = feeds::list(v.pool(), v.scope(), None, &v.paging()).await?;
+    let page = feeds::list(&v.actor, &v.paging()).await?;
     let columns = v.t(
         "Feed|Account|Currency|>Movements|>Failed rows|>To review|Last read",
         "Fuente|Cuenta|Moneda|>Movimientos|>Filas fallidas|>Por revisar|Última lectura",
@@ -51,7 +44,7 @@ async fn list(v: Visit) -> ApiResult {
             @for count in [feed.total_entries, feed.errors, feed.in_review] { td.number { (v.locale.number(count)) } }
             td { (v.moment(feed.last_sync_at)) }
         }))
-        @if v.may(Role::Admin) && v.organization.is_some() {
+        @if v.may(Action::PutFeed) && v.organization.is_some() {
             details open[page.items.is_empty()] {
                 summary { (v.t("Add a feed for statement files", "Agregar una fuente para cartolas")) }
                 (ui::form(&v, v.url("feeds"), html! { div.filters {
@@ -66,23 +59,17 @@ async fn list(v: Visit) -> ApiResult {
     v.page(v.t("Feeds", "Fuentes"), content)
 }
 
-async fn add(v: Visit, _: Admin, Form(form): Form) -> ApiResult {
-    let (name, organization, project): (Name, _, _) = (form.required("name")?, v.chosen()?.id, &v.caller.api.project);
-    let settings: FeedDeclaration = decode(json!({ "currency": form.text("currency"), "kind": form.text("kind") }))?;
-    settings.check(&project.connectors, v.caller.authority())?;
-    if v.caller.feed(&name).await.is_ok() {
-        return Err(conflict("FEED_EXISTS", format!("there is a feed `{name}` already")).into());
-    }
-    v.change(async |tx| feeds::put(tx, &project.gateway(), organization, &name, &settings, v.caller.authority()).await)
-        .await?;
+async fn add(v: Visit, Form(form): Form) -> ApiResult {
+    let name: Name = form.required("name")?;
+    let settings = decode(json!({ "currency": form.text("currency"), "kind": form.text("kind") }))?;
+    feeds::put(v.in_one()?, &name, &settings, IfItExists::Refuse).await?;
     v.lead_to(&v.url(format!("feeds/{name}")), "")
 }
 
 async fn show(v: Visit, Path(Named { name }): Path<Named>) -> ApiResult {
-    let feed = feed(&v, &name).await?;
-    let view = feeds::view(v.pool(), &feed).await?;
-    let own = ImportFilter { organization: v.scope(), feed: Some(&name), ..ImportFilter::default() };
-    let imports = imports::list(v.pool(), own, &v.paging()).await?;
+    let feed = feeds::named(v.in_one()?, &name).await?;
+    let view = feeds::get(&v.actor, &name).await?;
+    let imports = imports::list(&v.actor, Some(&name), None, &v.paging()).await?;
     let is_busy = view.accounts.iter().any(|account| account.chunks_done < account.chunks);
     let content = html! {
         @if is_busy || imports.items.iter().any(super::imports::is_running) { (ui::live(2)) }
@@ -97,14 +84,14 @@ async fn show(v: Visit, Path(Named { name }): Path<Named>) -> ApiResult {
             (v.t("Last read", "Última lectura"), v.moment(view.last_sync_at)),
         ]))
         div.actions {
-            @if feed.pullable().is_ok() { (ui::button(&v, Role::Member, format!("feeds/{name}/sync"), v.t("Sync now", "Sincronizar ahora"))) }
+            @if feed.pullable().is_ok() { (ui::button(&v, Action::SyncFeed, format!("feeds/{name}/sync"), v.t("Sync now", "Sincronizar ahora"))) }
             @if view.errors > 0 {
-                (ui::button(&v, Role::Member, format!("feeds/{name}/reprocess"), &say!(v, "Reprocess failed rows ({})", "Reprocesar filas fallidas ({})", view.errors)))
+                (ui::button(&v, Action::ReprocessFeed, format!("feeds/{name}/reprocess"), &say!(v, "Reprocess failed rows ({})", "Reprocesar filas fallidas ({})", view.errors)))
             }
         }
         @if !feed.remote {
             @let label = v.t("Drop a statement here, or choose it. Nothing is posted until you confirm.", "Suelta una cartola aquí, o elígela. Nada se contabiliza hasta que confirmes.");
-            (ui::drop_zone(&v, format!("feeds/{name}/files"), label, v.t("Preview", "Vista previa")))
+            (ui::drop_zone(&v, Action::HoldFile, format!("feeds/{name}/files"), label, v.t("Preview", "Vista previa")))
         }
         @if !view.accounts.is_empty() {
             h2 { (v.t("Accounts of the link", "Cuentas del link")) }
@@ -128,7 +115,7 @@ async fn show(v: Visit, Path(Named { name }): Path<Named>) -> ApiResult {
                 @for mapping in &feed.mappings {
                     tr {
                         td.text { (mapping.shape) }
-                        td.number { (ui::action(&v, Role::Admin, v.url(format!("feeds/{name}/forget")), html! { button.danger name="shape" value=(mapping.shape) { (v.t("Forget", "Olvidar")) } })) }
+                        td.number { (ui::action(&v, Action::ForgetMapping, v.url(format!("feeds/{name}/forget")), html! { button.danger name="shape" value=(mapping.shape) { (v.t("Forget", "Olvidar")) } })) }
                     }
                 }
             }))
@@ -137,21 +124,18 @@ async fn show(v: Visit, Path(Named { name }): Path<Named>) -> ApiResult {
     v.page(&name, content)
 }
 
-async fn sync(v: Visit, _: Member, Path(Named { name }): Path<Named>, _: Form) -> ApiResult {
-    feed(&v, &name).await?.pullable()?;
-    let (pipeline, origin) =
-        (Pipeline::of_one("sync", &feeds::Sync { feed: name.parse().ok(), since: None })?, v.origin()?);
-    v.lead_to(&v.url(format!("runs/{}", v.change(async |tx| runs::start(tx, &pipeline, &origin).await).await?)), "")
+async fn sync(v: Visit, Path(Named { name }): Path<Named>, _: Form) -> ApiResult {
+    let name = name.parse().map_err(|message| Fault::at("name", message))?;
+    let started = feeds::sync(v.in_one()?, &name, None).await?;
+    v.lead_to(&v.url(format!("runs/{}", started.run_id)), "")
 }
 
-async fn reprocess(v: Visit, _: Member, Path(Named { name }): Path<Named>, _: Form) -> ApiResult {
-    let (feed, origin) = (feed(&v, &name).await?, v.origin()?);
-    let again = v.change(async |tx| submit::reprocess_feed(tx, &origin, &feed).await).await?.len();
+async fn reprocess(v: Visit, Path(Named { name }): Path<Named>, _: Form) -> ApiResult {
+    let again = imports::reprocess_feed(v.in_one()?, &name).await?.items.len();
     v.back(say!(v, "Imports put through again: {again}.", "Importaciones reprocesadas: {again}."))
 }
 
-async fn forget_mapping(v: Visit, _: Admin, Path(Named { name }): Path<Named>, Form(form): Form) -> ApiResult {
-    let feed = feed(&v, &name).await?;
-    v.change(async |tx| feeds::lessons::forget_mapping(tx, &feed, form.text("shape")).await).await?;
+async fn forget_mapping(v: Visit, Path(Named { name }): Path<Named>, Form(form): Form) -> ApiResult {
+    feeds::forget_mapping(v.in_one()?, &name, form.text("shape")).await?;
     v.back("")
 }

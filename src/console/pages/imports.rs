@@ -1,10 +1,11 @@
 use super::prelude::*;
-use crate::feeds::{
-    aftermath,
-    imports::{self, ImportState, ImportView},
-    results::{self, SourceRow},
-    submit,
-    undo::{self, Undone},
+use crate::{
+    feeds::{
+        imports::{ImportState, ImportView},
+        results::SourceRow,
+        undo::Undone,
+    },
+    operations::imports,
 };
 
 pub fn routes() -> Routes {
@@ -84,13 +85,13 @@ pub fn raw(import: &ImportView, row: &SourceRow) -> Markup {
 }
 
 async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
-    let import = imports::view(v.pool(), v.scope(), id).await?;
+    let import = imports::get(&v.actor, id).await?;
     let only_failed = v.query.get("failed").is_some();
     let rows = match only_failed {
-        true => results::failed_rows(v.pool(), &import, &v.paging()).await?,
-        false => results::rows(v.pool(), &import, &v.paging()).await?,
+        true => imports::failed_rows(&v.actor, &import, &v.paging()).await?,
+        false => imports::rows(&v.actor, &import, &v.paging()).await?,
     };
-    let after = aftermath::of(v.pool(), &[id]).await?;
+    let after = imports::aftermath(&v.actor, std::slice::from_ref(&import)).await?;
     let url = |path: String| url_in(&import.organization, path);
     let content = html! {
         @if is_running(&import) {
@@ -118,11 +119,11 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
             @else if import.errors > 0 && import.refusal.is_none() { a.button href=(v.url(format!("imports/{id}?failed=yes"))) { (v.t("Only failed rows", "Solo filas fallidas")) } }
             @if !is_running(&import) && import.undone_at.is_none() {
                 @if (import.errors > 0 || import.state == ImportState::Failed) && import.reprocessed_by.is_none() {
-                    (ui::button(&v, Role::Member, format!("imports/{id}/reprocess"), v.t("Reprocess", "Reprocesar")))
+                    (ui::button(&v, Action::ReprocessImport, format!("imports/{id}/reprocess"), v.t("Reprocess", "Reprocesar")))
                 }
                 @if import.refusal.is_none() {
                     @let question = v.t("Void the movements that only this import brought?", "¿Anular los movimientos que solo trajo esta importación?");
-                    (ui::grave_button(&v, Role::Member, format!("imports/{id}/undo"), v.t("Undo", "Deshacer"), question))
+                    (ui::grave_button(&v, Action::UndoImport, format!("imports/{id}/undo"), v.t("Undo", "Deshacer"), question))
                 }
             }
         }
@@ -144,14 +145,8 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
     v.page(&import.name, content)
 }
 
-async fn origin(v: &Visit, id: Uuid) -> ApiResult<crate::queue::Origin> {
-    Ok(v.caller.origin_in(imports::view(v.pool(), v.scope(), id).await?.organization_id))
-}
-
-async fn undo(v: Visit, _: Member, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
-    let origin = origin(&v, id).await?;
-    let Undone { voided, kept, in_review, opening_change, .. } =
-        v.change(async |tx| undo::undo(tx, &v.caller.api.project.connectors, &origin, id).await).await?;
+async fn undo(v: Visit, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
+    let Undone { voided, kept, in_review, opening_change, .. } = imports::undo(&v.actor, id).await?;
     let mut notice = say!(
         v,
         "Voided: {voided}. Kept, since another import has them too: {kept}.",
@@ -170,10 +165,7 @@ async fn undo(v: Visit, _: Member, Path(Id { id }): Path<Id>, _: Form) -> ApiRes
     v.back(notice)
 }
 
-async fn reprocess(v: Visit, _: Member, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
-    let origin = origin(&v, id).await?;
-    v.lead_to(
-        &v.url(format!("imports/{}", v.change(async |tx| submit::reprocess(tx, &origin, id).await).await?.import_id)),
-        "",
-    )
+async fn reprocess(v: Visit, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
+    let again = imports::reprocess(&v.actor, id).await?;
+    v.lead_to(&v.url(format!("imports/{}", again.import_id)), "")
 }

@@ -3,12 +3,13 @@ use crate::{
     bpmn::{Process, Value, Variables, engine::EntryType},
     console::drawing::process::{Marks, draw},
     declarations::{Fault, check_nesting},
+    operations::{definitions, instances},
     processes::{
-        self, Remark,
-        definitions::{self, DefinitionFilter, DefinitionStatus},
-        history::{self, HistoryEntry},
-        instances::{self, Instance, InstanceFilter, InstanceState},
-        start::{NewInstance, Once, StartProcess, start_one},
+        Remark,
+        definitions::{DefinitionFilter, DefinitionStatus},
+        history::HistoryEntry,
+        instances::{Instance, InstanceFilter, InstanceState},
+        start::StartProcess,
     },
 };
 
@@ -25,9 +26,9 @@ pub fn routes() -> Routes {
 async fn list(v: Visit) -> ApiResult {
     let (state, process, business_key) = (v.query.optional("state")?, v.query.owned("process"), v.query.owned("key"));
     let filter = InstanceFilter { state, process, business_key, ..InstanceFilter::default() };
-    let page = instances::list(v.pool(), v.scope(), &filter, &v.paging()).await?;
+    let page = instances::list(&v.actor, &filter, &v.paging()).await?;
     let current = DefinitionFilter { key: None, status: Some(DefinitionStatus::Current) };
-    let current = definitions::list(v.pool(), v.scope(), &current, &PageRequest::first()).await?.items;
+    let current = definitions::list(&v.actor, &current, &PageRequest::first()).await?.items;
     let keys: std::collections::BTreeSet<&String> =
         current.iter().map(|definition| &definition.key).chain(&filter.process).collect();
     let advice = html! { (v.t("No instance matches. ", "Ningún caso coincide. ")) a href=(v.url("definitions")) { (v.t("Start one from a current definition.", "Inicia uno desde una definición vigente.")) } };
@@ -64,7 +65,7 @@ pub fn given_variables(form: &Fields) -> Result<Variables, Fault> {
 pub fn start_form(v: &Visit, key: &str) -> Markup {
     ui::action(
         v,
-        Role::Member,
+        Action::StartInstance,
         v.url("instances"),
         html! {
             h2 { (v.t("Start an instance", "Iniciar un caso")) }
@@ -79,15 +80,14 @@ pub fn start_form(v: &Visit, key: &str) -> Markup {
     )
 }
 
-async fn start(v: Visit, _: Member, Form(form): Form) -> ApiResult {
+async fn start(v: Visit, Form(form): Form) -> ApiResult {
     let request = StartProcess {
         process: form.required("process")?,
         variables: given_variables(&form)?,
         business_key: form.owned("key"),
     };
-    let once = Once { key: format!("form {}", form.digest()), request_sha256: None };
-    let new = NewInstance::plain(request, v.origin()?, Some(once));
-    v.lead_to(&v.url(format!("instances/{}", v.change(async |tx| start_one(tx, new).await).await?.id)), "")
+    let actor = v.in_one()?.clone().once(form.digest(), &[]);
+    v.lead_to(&v.url(format!("instances/{}", instances::start(&actor, request).await?.id)), "")
 }
 
 /// Each value that holds no others, under its path.
@@ -122,15 +122,13 @@ fn called<'a>(model: &'a Process, element: &'a str) -> &'a str {
 /// Its diagram, with the path taken, its tokens and its incidents.
 pub async fn picture(v: &Visit, instance: &Instance, model: &Process) -> ApiResult<Markup> {
     let mut marks = Marks::default();
-    marks
-        .tones
-        .extend(history::passed(v.pool(), instance.summary.id).await?.into_iter().map(|element| (element, "good")));
+    marks.tones.extend(instances::passed(&v.actor, instance).await?.into_iter().map(|element| (element, "good")));
     for token in &instance.tokens {
         marks.tones.insert(token.element.clone(), "busy");
         *marks.tokens.entry(token.element.clone()).or_default() += 1;
     }
     marks.tones.extend(instance.incidents.iter().map(|incident| (incident.element.clone(), "bad")));
-    Ok(draw(model, &definitions::xml(v.pool(), None, instance.summary.definition_id).await?, &marks))
+    Ok(draw(model, &definitions::xml(&v.actor, instance.summary.definition_id).await?, &marks))
 }
 
 fn history_row(v: &Visit, model: &Process, HistoryEntry { at, user, entry, .. }: &HistoryEntry) -> Markup {
@@ -147,9 +145,9 @@ fn history_row(v: &Visit, model: &Process, HistoryEntry { at, user, entry, .. }:
 }
 
 async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
-    let instance = instances::get(v.pool(), v.scope(), id).await?;
-    let (summary, model) = (&instance.summary, processes::model(v.pool(), instance.summary.definition_id).await?);
-    let mut history = history::list(v.pool(), None, id, &PageRequest { limit: Some(150), ..v.paging() }).await?;
+    let instance = instances::get(&v.actor, id).await?;
+    let (summary, model) = (&instance.summary, definitions::model(&v.actor, instance.summary.definition_id).await?);
+    let mut history = instances::history(&v.actor, id, &PageRequest { limit: Some(150), ..v.paging() }).await?;
     history.items.retain(|item| item.entry.r#type != EntryType::FlowTaken);
     let job = |id: Option<Uuid>| html! { @if let Some(id) = id { " " a href=(v.url(format!("jobs/{id}"))) { (v.t("Its job", "Su trabajo")) } } };
     let content = html! {
@@ -167,9 +165,12 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
             ("Id", html! { code { (id) } }),
         ]))
         div.actions {
-            @if summary.state == InstanceState::Incident { (ui::button(&v, Role::Member, format!("instances/{id}/retry"), v.t("Retry", "Reintentar"))) }
+            @if summary.state == InstanceState::Incident { (ui::button(&v, Action::RetryInstance, format!("instances/{id}/retry"), v.t("Retry", "Reintentar"))) }
             @if summary.ended_at.is_none() {
-                (ui::grave_button(&v, Role::Member, format!("instances/{id}/cancel"), v.t("Cancel", "Cancelar"), v.t("Cancel this instance for good?", "¿Cancelar este caso para siempre?")))
+                (ui::action(&v, Action::CancelInstance, v.url(format!("instances/{id}/cancel")), html! {
+                    (ui::seen(summary.state))
+                    button.danger data-confirm=(v.t("Cancel this instance for good?", "¿Cancelar este caso para siempre?")) { (v.t("Cancel", "Cancelar")) }
+                }))
             }
         }
         (picture(&v, &instance, &model).await?)
@@ -196,12 +197,12 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
     v.page(&format!("{} · {}", model.name.as_ref().unwrap_or(&model.key), ui::short(id)), content)
 }
 
-async fn retry(v: Visit, _: Member, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
-    v.change(async |tx| instances::retry(tx, (v.scope(), v.user()), id).await).await.and_then(|_| v.back(""))
+async fn retry(v: Visit, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
+    instances::retry(&v.actor, id).await?;
+    v.back("")
 }
 
-async fn cancel(v: Visit, _: Member, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
-    v.change(async |tx| instances::cancel(tx, (v.scope(), v.user()), id, Remark::default()).await)
-        .await
-        .and_then(|_| v.back(""))
+async fn cancel(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
+    instances::cancel(&v.sender(&form), id, Remark::default()).await?;
+    v.back("")
 }

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod anomalies;
+mod audit;
 mod definitions;
 mod destinations;
 mod entries;
@@ -30,17 +31,13 @@ mod prelude {
     pub(super) use uuid::Uuid;
 
     pub(super) use crate::{
-        access::keys::Role,
-        api::{
-            caller::{Admin, Member, Operator},
-            error::ApiResult,
-            params::Path,
-        },
+        api::{error::ApiResult, params::Path},
         console::{
             form::{Fields, Form},
             ui,
             visit::{Visit, first_page, say, url_in},
         },
+        operations::{self, Action},
         page::{Page, PageRequest},
     };
 
@@ -84,6 +81,7 @@ pub fn routes() -> prelude::Routes {
         destinations::routes(),
         instances::routes(),
         tasks::routes(),
+        audit::routes(),
     ];
     prelude::Routes::new()
         .nest("/console/{org}", subjects.into_iter().fold(prelude::Routes::new(), prelude::Routes::merge))

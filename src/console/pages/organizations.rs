@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::{access::organizations, console::visit::ALL};
+use crate::console::visit::ALL;
 
 pub fn routes() -> Routes {
     Routes::new().route("/organizations", get(list))
@@ -8,11 +8,11 @@ pub fn routes() -> Routes {
 async fn list(v: Visit) -> ApiResult {
     let then = v.query.get("then").filter(|section| section.bytes().all(|byte| byte.is_ascii_lowercase()));
     let request = PageRequest { cursor: v.paging().cursor, ..PageRequest::first() };
-    let page = organizations::list(v.pool(), v.caller.key.organization_id, &request).await?;
+    let page = operations::organizations::reachable(&v.actor, &request).await?;
     let content = html! {
         @if then.is_some() {
             p { (v.t("That page is about one organization. Choose it:", "Esa página es de una sola organización. Elígela:")) }
-        } @else if v.caller.key.role.spans_organizations() {
+        } @else if v.actor.person().role.spans_organizations() {
             p { a.button href=(url_in(ALL, "")) { (v.t("See all together", "Ver todas juntas")) } }
         }
         @let advice = v.t("There is none yet. Declare one in pipelines.yaml.", "Aún no hay ninguna. Declara una en pipelines.yaml.");

@@ -3,19 +3,14 @@ use chrono::Utc;
 use super::prelude::*;
 use crate::{
     console::drawing::charts,
-    events::webhooks::endpoints,
-    feeds::{
-        attention,
-        imports::{self, ImportFilter},
-        review,
-    },
+    operations::{definitions, destinations, feeds, imports, instances, ledger, reviews, system, webhooks},
     processes::{
-        definitions::{self, DefinitionFilter, DefinitionStatus},
-        destinations::{self, DestinationFilter, DestinationStatus},
-        instances::{self, InstanceFilter, InstanceState},
-        tasks::{self, TaskFilter},
+        definitions::{DefinitionFilter, DefinitionStatus},
+        destinations::{DestinationFilter, DestinationStatus},
+        instances::{InstanceFilter, InstanceState},
+        tasks::TaskFilter,
     },
-    queue::statistics::{self, KindStanding, Minute},
+    queue::statistics::{KindStanding, Minute},
 };
 
 pub fn routes() -> Routes {
@@ -23,17 +18,17 @@ pub fn routes() -> Routes {
 }
 
 async fn overview(v: Visit) -> ApiResult {
-    let (pool, scope, first) = (v.pool(), v.scope(), first_page());
-    let kinds = statistics::kinds(pool, scope, &v.caller.api.project.kinds).await?;
-    let (troubled, disagreements) =
-        (attention::feeds(pool, scope).await?, attention::disagreements(pool, scope).await?);
+    let actor = &v.actor;
+    let first = first_page();
+    let kinds = system::queues(actor).await?;
+    let troubled = feeds::troubled(actor).await?;
+    let disagreements = ledger::disagreements(actor).await?;
     let with_incident = InstanceFilter { state: Some(InstanceState::Incident), ..InstanceFilter::default() };
-    let mut own_tasks =
-        tasks::list(&mut *pool.acquire().await?, (scope, &v.caller.key), &TaskFilter::default(), &first).await?;
+    let mut own_tasks = instances::tasks(actor, &TaskFilter::default(), &first).await?;
     own_tasks.items.retain(|task| !task.barred);
     let definitions = DefinitionFilter { key: None, status: Some(DefinitionStatus::PendingApproval) };
     let destinations = DestinationFilter { name: None, status: Some(DestinationStatus::PendingApproval) };
-    let endpoints = endpoints::list(pool, scope, &PageRequest::first()).await?.items;
+    let endpoints = webhooks::list(actor, &PageRequest::first()).await?.items;
     let unwell = endpoints.iter().filter(|endpoint| !endpoint.enabled || endpoint.failing_since.is_some()).count();
     let tiles = [
         (
@@ -50,39 +45,39 @@ async fn overview(v: Visit) -> ApiResult {
             v.t("Balances that disagree", "Saldos que no cuadran"),
         ),
         (
-            ui::count(&review::list(pool, scope, &first).await?),
+            ui::count(&reviews::list(actor, &first).await?),
             "warn",
             "reviews",
             v.t("Rows to review", "Filas por revisar"),
         ),
         (
-            ui::count(&instances::list(pool, scope, &with_incident, &first).await?),
+            ui::count(&instances::list(actor, &with_incident, &first).await?),
             "bad",
             "instances?state=incident",
             v.t("Incidents", "Incidentes"),
         ),
         (ui::count(&own_tasks), "busy", "tasks", v.t("My tasks", "Mis tareas")),
         (
-            ui::count(&definitions::list(pool, scope, &definitions, &first).await?),
+            ui::count(&definitions::list(actor, &definitions, &first).await?),
             "warn",
             "definitions?status=PENDING_APPROVAL",
             v.t("Models to approve", "Modelos por aprobar"),
         ),
         (
-            ui::count(&destinations::list(pool, scope, &destinations, &first).await?),
+            ui::count(&destinations::list(actor, &destinations, &first).await?),
             "warn",
             "destinations",
             v.t("Destinations to approve", "Destinos por aprobar"),
         ),
         (unwell.to_string(), "bad", "webhooks", v.t("Webhooks down", "Webhooks caídos")),
     ];
-    let imports = ImportFilter { organization: scope, ..ImportFilter::default() };
     let has_imports =
-        !imports::list(pool, imports, &PageRequest { limit: Some(1), cursor: None }).await?.items.is_empty();
-    let workers = statistics::workers(pool).await?;
+        !imports::list(actor, None, None, &PageRequest { limit: Some(1), cursor: None }).await?.items.is_empty();
+    let worker_count = system::worker_count(actor).await?;
+    let workers = if v.may(Action::WatchSystem) { system::workers(actor).await? } else { Vec::new() };
     let content = html! {
         (ui::live(5))
-        @if workers.is_empty() {
+        @if worker_count == 0 {
             p.notice.bad role="alert" { (v.t("No worker is running, so jobs wait. Start one with ", "No hay ningún worker, y los trabajos esperan. Inicia uno con ")) code { "habilitalo worker" } }
         }
         @if !has_imports {
@@ -110,10 +105,10 @@ async fn overview(v: Visit) -> ApiResult {
             }
         }
         div.grid {
-            section.panel { h2 { (v.t("Attempts in the last hour", "Intentos en la última hora")) } (throughput(&v, &statistics::throughput(pool, scope).await?)) }
+            section.panel { h2 { (v.t("Attempts in the last hour", "Intentos en la última hora")) } (throughput(&v, &system::throughput(actor).await?)) }
             section.panel { h2 { (v.t("In the queue now", "En cola ahora")) } (queue(&v, &kinds)) }
         }
-        @if v.may(Role::Operator) && !workers.is_empty() {
+        @if !workers.is_empty() {
             h2 { "Workers" }
             (ui::table(v.t("Worker|Up for|Last heard|>Running", "Worker|Activo hace|Último latido|>En curso"), html! {
                 @for worker in &workers {
@@ -121,7 +116,7 @@ async fn overview(v: Visit) -> ApiResult {
                 }
             }))
         } @else {
-            p.muted { (say!(v, "Workers running: {}", "Workers activos: {}", workers.len())) }
+            p.muted { (say!(v, "Workers running: {}", "Workers activos: {}", worker_count)) }
         }
     };
     v.page(v.t("Overview", "Resumen"), content)

@@ -1,7 +1,8 @@
 use super::prelude::*;
 use crate::{
-    analysis::patterns::{self, Pattern, PatternStatus, RecurrenceDetected},
+    analysis::patterns::{Pattern, PatternStatus, RecurrenceDetected},
     ledger::entries::Side,
+    operations::analysis,
 };
 
 const SHOWN_AT_THE_TOP: usize = 15;
@@ -40,8 +41,7 @@ fn dated(
 }
 
 async fn list(v: Visit) -> ApiResult {
-    let organization = v.chosen()?;
-    let page = patterns::list(v.pool(), organization.id, v.query.optional("status")?, &v.paging()).await?;
+    let page = analysis::patterns(v.in_one()?, v.query.optional("status")?, &v.paging()).await?;
     let columns = v.t(
         "Payment|Frequency|>Amount|>Times|Last|Next|Status|",
         "Pago|Frecuencia|>Monto|>Veces|Último|Próximo|Estado|",
@@ -52,11 +52,11 @@ async fn list(v: Visit) -> ApiResult {
             div.grid {
                 section {
                     h2 { (v.t("In the next 30 days", "En los próximos 30 días")) }
-                    (dated(&v, &patterns::upcoming(v.pool(), organization, None).await?, v.t("None is due.", "No vence ninguno."), |pattern| Some(pattern.data.next_expected)))
+                    (dated(&v, &analysis::upcoming(&v.actor, None).await?, v.t("None is due.", "No vence ninguno."), |pattern| Some(pattern.data.next_expected)))
                 }
                 section {
                     h2 { (v.t("Missed", "No llegaron")) }
-                    (dated(&v, &patterns::overdue(v.pool(), organization.id).await?, v.t("None is missing.", "No falta ninguno."), |pattern| pattern.missed().last()))
+                    (dated(&v, &analysis::overdue(&v.actor).await?, v.t("None is missing.", "No falta ninguno."), |pattern| pattern.missed().last()))
                 }
             }
         }
@@ -71,7 +71,7 @@ async fn list(v: Visit) -> ApiResult {
             td { (v.date(data.last_occurrence)) }
             td { @if data.status != PatternStatus::Ended { (v.date(data.next_expected)) } }
             td { (ui::badge(&v, data.status)) }
-            td { (ui::action(&v, Role::Member, v.url(format!("patterns/{}", data.pattern_id)), html! { div.row {
+            td { (ui::action(&v, Action::MarkPattern, v.url(format!("patterns/{}", data.pattern_id)), html! { (ui::seen(data.status)) div.row {
                 @if data.status == PatternStatus::Active { button name="status" value=(PatternStatus::Paused) { (v.t("Pause", "Pausar")) } }
                 @else { button name="status" value=(PatternStatus::Active) { (v.t("Follow", "Seguir")) } }
                 @if data.status != PatternStatus::Ended { button name="status" value=(PatternStatus::Ended) { (v.t("End", "Terminar")) } }
@@ -81,8 +81,7 @@ async fn list(v: Visit) -> ApiResult {
     v.page(v.t("Recurring payments", "Pagos recurrentes"), content)
 }
 
-async fn hold(v: Visit, _: Member, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
-    let (origin, status) = (v.origin()?, form.required("status")?);
-    v.change(async |tx| patterns::hold(tx, &origin, id, status).await).await?;
+async fn hold(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
+    analysis::mark_pattern(&v.sender(&form), id, form.required("status")?).await?;
     v.back("")
 }

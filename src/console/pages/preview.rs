@@ -4,19 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{feeds::feed, prelude::*};
+use super::prelude::*;
 use crate::{
     connectors::ReadOptions,
     console::form::FileForm,
-    feeds::{
-        Feed, Source, held, lessons, mappings,
-        preview::{Preview, preview},
-        results::RowStatus,
-        submit,
-    },
-    ledger::periods,
-    problem::{forbidden, invalid},
-    statements::{self, MAX_FILE_BYTES, Mapping, Role as ColumnRole, Sample},
+    feeds::{Feed, preview::Preview, results::RowStatus},
+    operations::imports::{self, HeldPreview, Reading},
+    problem::invalid,
+    statements::{MAX_FILE_BYTES, Role as ColumnRole, Sample},
 };
 
 const SHOWN_ROWS: usize = 100;
@@ -41,28 +36,29 @@ pub fn routes() -> Routes {
     Routes::new().route("/feeds/{name}/files", post(hold)).route("/feeds/{name}/files/{id}", get(show).post(act))
 }
 
-async fn hold(v: Visit, _: Member, Path(Named { name }): Path<Named>, form: FileForm<MAX_FILE_BYTES>) -> ApiResult {
-    let id = held::hold(v.pool(), &feed(&v, &name).await?, &form.file).await?;
+async fn hold(v: Visit, Path(Named { name }): Path<Named>, form: FileForm<MAX_FILE_BYTES>) -> ApiResult {
+    let id = imports::hold(v.in_one()?, &name, &form.file).await?;
     v.lead_to(&v.url(format!("feeds/{name}/files/{id}")), "")
 }
 
-fn options(fields: &Fields) -> ReadOptions {
-    ReadOptions {
+fn reading(fields: &Fields) -> anyhow::Result<Reading> {
+    let options = ReadOptions {
         partial: fields.get("partial").is_some(),
         ignore_balances: fields.get("ignore_balances").is_some(),
         ..ReadOptions::default()
-    }
+    };
+    Ok(Reading { options, mapping: fields.get(MAPPED).map(|_| mapping(fields)).transpose()? })
 }
 
-async fn sampled(source: Source) -> anyhow::Result<(Option<Sample>, Source)> {
-    Ok(tokio::task::spawn_blocking(move || (statements::sample(&source.bytes), source)).await?)
+/// Of a field such as `c3`.
+fn column_number(name: &str) -> Option<u16> {
+    name.strip_prefix('c')?.parse().ok()
 }
 
-fn mapping(v: &Visit, feed: &Feed, sample: Option<&Sample>) -> anyhow::Result<Option<Mapping>> {
-    let (fields, Some(sample)) = (&v.query, sample.filter(|_| v.query.get(MAPPED).is_some())) else { return Ok(None) };
+fn mapping(fields: &Fields) -> anyhow::Result<Map<String, Value>> {
     let wrong = |fault: crate::declarations::Fault| fault.into_problem("INVALID_MAPPING");
     let mut columns: BTreeMap<_, _> = MAIN_ROLES.map(|role| (role, 0)).into();
-    for number in 1..=sample.width {
+    for number in fields.pairs().iter().filter_map(|(name, _)| column_number(name)) {
         if let Some(role) = fields.optional::<ColumnRole>(&format!("c{number}")).map_err(wrong)?
             && columns.insert(role, number).is_some_and(|before| before != 0)
         {
@@ -90,16 +86,14 @@ fn mapping(v: &Visit, feed: &Feed, sample: Option<&Sample>) -> anyhow::Result<Op
             (_, value) => _ = config.insert(key, value),
         }
     }
-    mappings::of_sample(&v.caller.api.project.connectors, feed, Some(sample), config).map(Some)
+    Ok(config)
 }
 
-async fn show(v: Visit, _: Member, Path(Held { name, id }): Path<Held>) -> ApiResult {
-    let feed = feed(&v, &name).await?;
-    let (sample, source) = sampled(held::get(v.pool(), &feed, id).await?).await?;
-    let tried = mapping(&v, &feed, sample.as_ref())?;
-    let feed = feed.trying(tried.clone());
-    let preview = preview(v.pool(), &v.caller.api.project.connectors, &feed, source, options(&v.query)).await?;
-    let closed = periods::closed_through(v.pool(), feed.organization_id).await?;
+async fn show(v: Visit, Path(Held { name, id }): Path<Held>) -> ApiResult {
+    let reading = reading(&v.query)?;
+    let HeldPreview { feed, preview, sample, closed_through: closed } =
+        imports::preview_held(v.in_one()?, &name, id, &reading).await?;
+    let tried = reading.mapping;
     let content = html! {
         @match &preview.refusal {
             Some(refusal) => (ui::trouble(&v, &refusal.code, &refusal.message)),
@@ -120,8 +114,8 @@ async fn show(v: Visit, _: Member, Path(Held { name, id }): Path<Held>) -> ApiRe
             }
             details open[preview.refusal.is_some() || tried.is_some()] {
                 summary { (v.t("Read it another way", "Leerlo de otra forma")) }
-                (ways_to_read(&v, sample.as_ref().filter(|_| v.may(Role::Admin)), &preview))
-                @if sample.is_some() && !v.may(Role::Admin) {
+                (ways_to_read(&v, sample.as_ref().filter(|_| v.may(Action::KeepMapping)), &preview))
+                @if sample.is_some() && !v.may(Action::KeepMapping) {
                     p.muted { (v.t("An admin can map this file's columns here.", "Un administrador puede mapear aquí las columnas de este archivo.")) }
                 }
             }
@@ -180,8 +174,9 @@ fn rows(v: &Visit, feed: &Feed, preview: &Preview) -> Markup {
 
 /// What the controls of [`ways_to_read`] say.
 fn settings(fields: &Fields) -> Fields {
-    let is_column = |name: &str| name.strip_prefix('c').is_some_and(|number| number.parse::<u16>().is_ok());
-    fields.only(|name| is_column(name) || NOTATIONS.contains(&name) || TEXTS.contains(&name) || FLAGS.contains(&name))
+    fields.only(|name| {
+        column_number(name).is_some() || NOTATIONS.contains(&name) || TEXTS.contains(&name) || FLAGS.contains(&name)
+    })
 }
 
 fn ways_to_read(v: &Visit, mappable: Option<&Sample>, preview: &Preview) -> Markup {
@@ -240,12 +235,12 @@ fn ways_to_read(v: &Visit, mappable: Option<&Sample>, preview: &Preview) -> Mark
     }
 }
 
-async fn act(v: Visit, _: Member, Path(Held { name, id }): Path<Held>, Form(form): Form) -> ApiResult {
+async fn act(v: Visit, Path(Held { name, id }): Path<Held>, Form(form): Form) -> ApiResult {
     let (verb, chosen) = (form.text("verb"), settings(&form));
     // Only what was previewed is imported.
     let is_unseen = verb == "confirm" && chosen.digest() != form.text("shown");
     if is_unseen || matches!(verb, "map" | "try") {
-        let is_mapped = verb == "map" || is_unseen && v.may(Role::Admin) && form.all("c1").next().is_some();
+        let is_mapped = verb == "map" || is_unseen && v.may(Action::KeepMapping) && form.all("c1").next().is_some();
         let notice = v.t(
             "The settings changed, so look at this preview before you confirm.",
             "Los ajustes cambiaron: revisa esta vista previa antes de confirmar.",
@@ -254,24 +249,10 @@ async fn act(v: Visit, _: Member, Path(Held { name, id }): Path<Held>, Form(form
             if is_mapped { chosen.with(MAPPED, Some("yes")) } else { chosen.only(|name| FLAGS.contains(&name)) };
         return v.lead_to(&format!("{}{query}", v.url(&v.section)), if is_unseen { notice } else { "" });
     }
-    let (feed, origin) = (feed(&v, &name).await?, v.origin()?);
-    let path = v.change(async |tx| {
-        let mut source = held::take(tx, &feed, id).await?;
-        if verb != "confirm" {
-            return Ok(format!("feeds/{name}"));
-        }
-        let mut kept = None;
-        if v.query.get(MAPPED).is_some() {
-            anyhow::ensure!(v.may(Role::Admin), forbidden("FORBIDDEN", "only an admin can keep a mapping"));
-            let sample;
-            (sample, source) = sampled(source).await?;
-            kept = mapping(&v, &feed, sample.as_ref())?;
-        }
-        let import = submit::submit(tx, &origin, &feed, &source, options(&v.query)).await?.import_id;
-        if let Some(mapping) = &kept {
-            lessons::keep_mapping(tx, &feed, import, mapping).await?;
-        }
-        Ok(format!("imports/{import}"))
-    });
-    v.lead_to(&v.url(path.await?), "")
+    if verb != "confirm" {
+        imports::discard_held(v.in_one()?, &name, id).await?;
+        return v.lead_to(&v.url(format!("feeds/{name}")), "");
+    }
+    let submitted = imports::submit_held(v.in_one()?, &name, id, &reading(&v.query)?).await?;
+    v.lead_to(&v.url(format!("imports/{}", submitted.import_id)), "")
 }

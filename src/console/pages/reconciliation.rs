@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::feeds::reconciliation;
+use crate::operations::ledger;
 
 const SHOWN_BALANCES: usize = 100;
 
@@ -12,7 +12,7 @@ pub fn url(organization: &str, account: &str) -> String {
 }
 
 async fn list(v: Visit) -> ApiResult {
-    let page = reconciliation::through_month(v.pool(), v.scope(), None, &v.paging()).await?;
+    let page = ledger::reconcile_month(&v.actor, None, &v.paging()).await?;
     let columns = v.t("Account||Agrees through|Parts on", "Cuenta||Cuadra hasta|Se separa el");
     let content = ui::listing(&v, &page, columns, super::accounts::import_first(&v), |one| {
         html! {
@@ -32,7 +32,7 @@ async fn list(v: Visit) -> ApiResult {
 
 async fn show(v: Visit) -> ApiResult {
     let chosen = v.chosen()?;
-    let found = reconciliation::of_account(v.pool(), chosen.id, v.query.text("name")).await?;
+    let found = ledger::reconcile_account(&v.actor, v.query.text("name")).await?;
     let content = html! {
         (super::gaps::notices(&v, &chosen.name, &found.gaps))
         @if found.opening_is_estimate { (super::gaps::estimated_opening(&v)) }

@@ -1,8 +1,10 @@
 use super::prelude::*;
-use crate::feeds::{
-    rematch,
-    review::{self, Answer, Reach, Review, ReviewKind, Side},
-    transfers::queue::{self as transfers, TransferState},
+use crate::{
+    feeds::{
+        review::{self, Answer, Reach, Review, ReviewKind, Side},
+        transfers::queue::TransferState,
+    },
+    operations::{categories, reviews},
 };
 
 pub fn routes() -> Routes {
@@ -14,11 +16,9 @@ pub fn routes() -> Routes {
 }
 
 async fn list(v: Visit) -> ApiResult {
-    let page = review::list(v.pool(), v.scope(), &v.paging()).await?;
-    let suggested = match v.scope() {
-        Some(organization) => {
-            transfers::list(v.pool(), organization, Some(TransferState::Suggested), &first_page()).await?.items
-        }
+    let page = reviews::list(&v.actor, &v.paging()).await?;
+    let suggested = match v.organization {
+        Some(_) => categories::transfers(&v.actor, Some(TransferState::Suggested), &first_page()).await?.items,
         None => Vec::new(),
     };
     let advice = v.t(
@@ -29,8 +29,8 @@ async fn list(v: Visit) -> ApiResult {
         @if page.items.is_empty() { (ui::empty(advice)) }
         @for reviews in review::by_doubt(&page.items) { (doubt(&v, &reviews)) }
         (ui::pager(&v, &page))
-        @if v.scope().is_some() {
-            div.actions { (ui::button(&v, Role::Member, "reviews/rematch".into(), v.t("Match the stored files again", "Volver a cotejar los archivos guardados"))) }
+        @if v.organization.is_some() {
+            div.actions { (ui::button(&v, Action::Rematch, "reviews/rematch".into(), v.t("Match the stored files again", "Volver a cotejar los archivos guardados"))) }
         }
         @if !suggested.is_empty() {
             h2 { (v.t("Transfers between own accounts?", "¿Traspasos entre cuentas propias?")) }
@@ -39,7 +39,7 @@ async fn list(v: Visit) -> ApiResult {
                     tr {
                         td.number { (ui::money(&v, transfer.amount, &transfer.currency)) }
                         @for side in [&transfer.from, &transfer.to] { td.text { (side.description) br; small { (v.date(side.date)) " · " (side.account) } } }
-                        td { (ui::action(&v, Role::Member, v.url(format!("transfers/{}", transfer.id)), html! { div.row {
+                        td { (ui::action(&v, Action::PairTransfer, v.url(format!("transfers/{}", transfer.id)), html! { div.row {
                             button name="pair" value="yes" { (v.t("Pair them", "Emparejar")) }
                             button { (v.t("No transfer", "No es traspaso")) }
                         } })) }
@@ -132,8 +132,8 @@ fn doubt(v: &Visit, reviews: &[&Review]) -> Markup {
             )) }
         }
         @if first.doubt_size > 1 {
-            (ui::action(v, Role::Member, url(first), html! { div.actions {
-                (ui::hidden("all", "yes"))
+            (ui::action(v, Action::AnswerReview, url(first), html! { div.actions {
+                (ui::hidden("all", "yes")) (ui::seen(first.doubt_size))
                 @let all = say!(v, "All {}", "Las {}", v.locale.number(first.doubt_size));
                 button name="answer" value=(Answer::Same) { (all) " · " (same) }
                 button name="answer" value=(Answer::Different) { (all) " · " (different) }
@@ -145,7 +145,7 @@ fn doubt(v: &Visit, reviews: &[&Review]) -> Markup {
                     td { (one.feed) (ui::owner(v, &one.organization)) }
                     td.number title=(one.reason) { (ui::money(v, one.amount, &one.currency)) }
                     (side(one, &one.row)) (side(one, &one.candidate))
-                    td { (ui::action(v, Role::Member, url(one), html! { div.row {
+                    td { (ui::action(v, Action::AnswerReview, url(one), html! { div.row {
                         button name="answer" value=(Answer::Same) { (same) }
                         button name="answer" value=(Answer::Different) { (different) }
                     } })) }
@@ -155,18 +155,14 @@ fn doubt(v: &Visit, reviews: &[&Review]) -> Markup {
     }
 }
 
-async fn answer(v: Visit, _: Member, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
-    let (origin, answer) =
-        (v.caller.origin_in(review::get(v.pool(), v.scope(), id).await?.organization_id), form.required("answer")?);
+async fn answer(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
     let reach = if form.get("all").is_some() { Reach::Doubt } else { Reach::Row };
-    v.change(async |tx| review::answer(tx, &v.caller.api.project.connectors, &origin, id, answer, reach).await).await?;
+    reviews::answer(&v.sender(&form), id, form.required("answer")?, reach).await?;
     v.back("")
 }
 
-async fn match_again(v: Visit, _: Member, _: Form) -> ApiResult {
-    let origin = v.origin()?;
-    let accounts =
-        v.change(async |tx| rematch::rematch(tx, &v.caller.api.project.connectors, &origin, None).await).await?;
+async fn match_again(v: Visit, _: Form) -> ApiResult {
+    let accounts = reviews::rematch(v.in_one()?, None).await?;
     let found: usize = accounts.iter().map(|account| account.in_review).sum();
     v.back(say!(
         v,
@@ -175,13 +171,12 @@ async fn match_again(v: Visit, _: Member, _: Form) -> ApiResult {
     ))
 }
 
-async fn decide_transfer(v: Visit, _: Member, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
-    let (origin, pairs) = (v.origin()?, form.get("pair").is_some());
-    v.change(
-        async |tx| {
-            if pairs { transfers::confirm(tx, &origin, id).await } else { transfers::reject(tx, &origin, id).await }
-        },
-    )
-    .await?;
+async fn decide_transfer(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
+    // The page shows no others.
+    let actor = v.in_one()?.having_seen(Some(TransferState::Suggested.as_str()));
+    match form.get("pair") {
+        Some(_) => categories::confirm_transfer(&actor, id).await?,
+        None => categories::reject_transfer(&actor, id).await?,
+    };
     v.back("")
 }

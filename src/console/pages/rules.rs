@@ -1,17 +1,12 @@
 use super::prelude::*;
 use crate::{
-    feeds::rules::{self, Rule, rerun::RunRules},
+    feeds::rules::Rule,
     ledger::reports::Days,
-    pipelines::{Pipeline, runs},
+    operations::categories::{self, WhichRule, fingerprint},
 };
 
 pub fn routes() -> Routes {
     Routes::new().route("/rules", get(list)).route("/rules/remove", post(remove)).route("/rules/run", post(run))
-}
-
-/// Names a rule in a form, however the list changes meanwhile.
-fn identity(rule: &Rule) -> String {
-    serde_json::to_string(rule).unwrap_or_default()
 }
 
 fn conditions(v: &Visit, rule: &Rule) -> Markup {
@@ -28,7 +23,7 @@ fn conditions(v: &Visit, rule: &Rule) -> Markup {
 }
 
 async fn list(v: Visit) -> ApiResult {
-    let lists = rules::lists(v.pool(), v.chosen()?.id).await?;
+    let lists = categories::rules(v.in_one()?).await?;
     let in_order = [(&lists.declared, true), (&lists.rules, false), (&lists.shared, true)];
     let all = Page::of(
         in_order.iter().flat_map(|&(list, is_declared)| list.iter().map(move |rule| (rule, is_declared))).collect(),
@@ -40,14 +35,18 @@ async fn list(v: Visit) -> ApiResult {
     let content = html! {
         p.muted { (v.t("The first rule that matches gives the category. What a person chose is never changed.", "La primera regla que coincide da la categoría. Lo que eligió una persona nunca se cambia.")) }
         @if !all.items.is_empty() {
-            div.actions { (ui::grave_button(&v, Role::Member, "rules/run".into(), v.t("Apply to past movements", "Aplicar a movimientos pasados"), v.t("Recategorize past movements by these rules?", "¿Recategorizar los movimientos pasados con estas reglas?"))) }
+            @let question = v.t("Recategorize past movements by these rules?", "¿Recategorizar los movimientos pasados con estas reglas?");
+            div.actions { (ui::action(&v, Action::RunRules, v.url("rules/run"), html! {
+                (ui::seen(fingerprint(&lists)))
+                button.danger data-confirm=(question) { (v.t("Apply to past movements", "Aplicar a movimientos pasados")) }
+            })) }
         }
         (ui::listing(&v, &all, v.t("When|Category|", "Cuándo|Categoría|"), advice, |&(rule, is_declared)| html! {
             td.text { (conditions(&v, rule)) }
             td.tight { (ui::text(rule.account.as_ref())) " " small { (ui::text(rule.counterparty.as_ref())) } }
             td.number {
                 @if is_declared { small { "pipelines.yaml" } } @else {
-                    (ui::action(&v, Role::Admin, v.url("rules/remove"), html! { button.danger name="rule" value=(identity(rule)) { (v.t("Remove", "Quitar")) } }))
+                    (ui::action(&v, Action::RemoveRule, v.url("rules/remove"), html! { button.danger name="rule" value=(fingerprint(rule)) { (v.t("Remove", "Quitar")) } }))
                 }
             }
         }))
@@ -55,14 +54,12 @@ async fn list(v: Visit) -> ApiResult {
     v.page(v.t("Rules", "Reglas"), content)
 }
 
-async fn remove(v: Visit, _: Admin, Form(form): Form) -> ApiResult {
-    let (organization, stays) = (v.chosen()?.id, |rule: &Rule| identity(rule) != form.text("rule"));
-    v.change(async |tx| rules::edit(tx, organization, |list| Ok(list.into_iter().filter(stays).collect())).await)
-        .await?;
+async fn remove(v: Visit, Form(form): Form) -> ApiResult {
+    categories::remove_rule(v.in_one()?, WhichRule::Fingerprint(form.text("rule"))).await?;
     v.back("")
 }
 
-async fn run(v: Visit, _: Member, _: Form) -> ApiResult {
-    let (pipeline, origin) = (Pipeline::of_one("rules", &RunRules(Days::default()))?, v.origin()?);
-    v.lead_to(&v.url(format!("runs/{}", v.change(async |tx| runs::start(tx, &pipeline, &origin).await).await?)), "")
+async fn run(v: Visit, Form(form): Form) -> ApiResult {
+    let started = categories::run_rules(&v.sender(&form), Days::default()).await?;
+    v.lead_to(&v.url(format!("runs/{}", started.run_id)), "")
 }

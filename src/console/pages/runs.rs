@@ -1,13 +1,9 @@
 use super::prelude::*;
 use crate::{
-    app::requests,
     console::drawing,
-    pipelines::{
-        self,
-        runs::{self, RunFilter, RunState, RunView},
-        schedules,
-    },
-    queue::inspect::{self, JobFilter, Selection},
+    operations::{jobs, runs},
+    pipelines::runs::{RunFilter, RunState, RunView},
+    queue::inspect::JobFilter,
 };
 
 pub fn routes() -> Routes {
@@ -29,14 +25,14 @@ async fn list(v: Visit) -> ApiResult {
         pipeline: v.query.owned("pipeline"),
         schedule: v.query.owned("schedule"),
     };
-    let page = runs::list(v.pool(), v.scope(), &filter, &v.paging()).await?;
-    let declared = pipelines::names(&mut *v.pool().acquire().await?).await?;
+    let page = runs::list(&v.actor, &filter, &v.paging()).await?;
+    let declared = runs::pipelines(&v.actor).await?;
     let advice = html! { (v.t("No run matches. ", "Ninguna ejecución coincide. ")) a href=(v.url("schedules")) { (v.t("Start a pipeline.", "Inicia un pipeline.")) } };
     let content = html! {
         (ui::live(3))
         (ui::filters(&v, html! {
             (ui::select_filter(&v, v.t("State", "Estado"), "state", ui::words(&v, RunState::value_variants())))
-            (ui::select_filter(&v, "Pipeline", "pipeline", ui::names(declared.iter().map(String::as_str).chain(["import", "sync"]))))
+            (ui::select_filter(&v, "Pipeline", "pipeline", ui::names(declared.iter().map(|one| one.name.as_str()).chain(["import", "sync"]))))
         }))
         (ui::listing(&v, &page, v.t("Pipeline|State|Started|>Took|By", "Pipeline|Estado|Inicio|>Duró|Por"), advice, |run| html! {
             td { a href=(v.url(format!("runs/{}", run.id))) { (run.pipeline) } (ui::owner(&v, &run.organization)) }
@@ -50,9 +46,9 @@ async fn list(v: Visit) -> ApiResult {
 }
 
 async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
-    let run = runs::get(v.pool(), v.scope(), id).await?;
-    let of_run = Selection::matching(v.scope(), JobFilter { run: Some(id), ..JobFilter::default() });
-    let jobs = inspect::list(v.pool(), &of_run, &v.paging()).await?;
+    let run = runs::get(&v.actor, id).await?;
+    let of_run = JobFilter { run: Some(id), ..JobFilter::default() };
+    let jobs = jobs::list(&v.actor, &of_run.into(), &v.paging()).await?;
     let content = html! {
         @if run.finished_at.is_none() { (ui::live(1)) }
         (ui::facts([
@@ -65,9 +61,12 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
         ]))
         div.actions {
             @match run.state {
-                RunState::Failed | RunState::Cancelled => (ui::button(&v, Role::Member, format!("runs/{id}/resume"), v.t("Resume", "Reanudar"))),
+                _ if !run.steps.iter().all(|step| v.actor.may_use(&step.job)) => {},
+                RunState::Failed | RunState::Cancelled => (ui::action(&v, Action::ResumeRun, v.url(format!("runs/{id}/resume")), html! {
+                    (ui::seen(run.state)) button { (v.t("Resume", "Reanudar")) }
+                })),
                 RunState::Succeeded => {},
-                _ => (ui::grave_button(&v, Role::Member, format!("runs/{id}/cancel"), v.t("Cancel", "Cancelar"), v.t("Cancel this run?", "¿Cancelar esta ejecución?"))),
+                _ => (ui::grave_button(&v, Action::CancelRun, format!("runs/{id}/cancel"), v.t("Cancel", "Cancelar"), v.t("Cancel this run?", "¿Cancelar esta ejecución?"))),
             }
         }
         (drawing::run::draw(&v, &run.steps))
@@ -77,33 +76,29 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
     v.page(&say!(v, "Run of {}", "Ejecución de {}", run.pipeline), content)
 }
 
-async fn start(v: Visit, _: Member, Form(form): Form) -> ApiResult {
-    let (origin, caller) = (v.origin()?, &v.caller);
-    let started = v.change(async |tx| {
-        let pipeline = pipelines::named(tx, form.text("pipeline")).await?;
-        requests::check_pipeline(&pipeline, &caller.api.project.kinds, caller.key.organization.as_deref())?;
-        runs::start(tx, &pipeline, &origin).await
-    });
-    v.lead_to(&v.url(format!("runs/{}", started.await?)), "")
+async fn start(v: Visit, Form(form): Form) -> ApiResult {
+    let run = runs::start(v.in_one()?, form.text("pipeline")).await?;
+    v.lead_to(&v.url(format!("runs/{}", run.id)), "")
 }
 
-async fn resume(v: Visit, _: Member, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
-    v.change(async |tx| runs::resume(&v.caller.api.queue, tx, v.scope(), id).await).await?;
+async fn resume(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
+    runs::resume(&v.sender(&form), id).await?;
     v.back("")
 }
 
-async fn cancel(v: Visit, _: Member, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
-    v.change(async |tx| runs::cancel(&v.caller.api.queue, tx, v.scope(), id).await).await?;
+async fn cancel(v: Visit, Path(Id { id }): Path<Id>, _: Form) -> ApiResult {
+    runs::cancel(&v.actor, id).await?;
     v.back("")
 }
 
 async fn schedules(v: Visit) -> ApiResult {
-    let schedules = Page::of(schedules::list(v.pool(), v.scope()).await?);
-    let pipelines = Page::of(pipelines::names(&mut *v.pool().acquire().await?).await?);
+    let schedules = Page::of(runs::schedules(&v.actor).await?);
+    let pipelines = Page::of(runs::pipelines(&v.actor).await?);
     let run_now = |pipeline: &str| match v.organization {
+        _ if !pipelines.items.iter().any(|one| one.name == pipeline && one.is_open) => html! {},
         Some(_) => ui::action(
             &v,
-            Role::Member,
+            Action::StartRun,
             v.url("runs"),
             html! { button name="pipeline" value=(pipeline) { (v.t("Run now", "Ejecutar ahora")) } },
         ),
@@ -122,7 +117,7 @@ async fn schedules(v: Visit) -> ApiResult {
             td.number { (run_now(&one.pipeline)) }
         }))
         h2 { "Pipelines" }
-        (ui::listing(&v, &pipelines, "Pipeline|", v.t("None. Declare them under `pipelines` in pipelines.yaml.", "Ninguno. Decláralos bajo `pipelines` en pipelines.yaml."), |name| html! {
+        (ui::listing(&v, &pipelines, "Pipeline|", v.t("None. Declare them under `pipelines` in pipelines.yaml.", "Ninguno. Decláralos bajo `pipelines` en pipelines.yaml."), |runs::PipelineView { name, .. }| html! {
             td { a href=(v.url(format!("runs?pipeline={name}"))) { (name) } }
             td.number { (run_now(name)) }
         }))

@@ -9,7 +9,7 @@ use crate::{
     console::drawing::charts,
     ledger::{
         accounts::Class,
-        reports::{self, CategoryMonth, Days},
+        reports::{CategoryMonth, Days},
     },
 };
 
@@ -74,7 +74,7 @@ fn by_category(v: &Visit, class: Class, mut rows: Vec<&CategoryMonth>) -> Markup
 }
 
 async fn show(v: Visit) -> ApiResult {
-    let all = reports::by_category(v.pool(), v.chosen()?.id, Days::default()).await?;
+    let all = operations::ledger::by_category(v.in_one()?, Days::default()).await?;
     let currencies: BTreeSet<&str> = all.iter().map(|row| row.currency.code()).collect();
     let busiest =
         currencies.iter().copied().max_by_key(|code| all.iter().filter(|row| row.currency.code() == *code).count());

@@ -9,11 +9,9 @@ use crate::{
         Value, Variables,
         model::{FieldType, FormField},
     },
+    operations::{definitions, instances},
     problem::invalid,
-    processes::{
-        self, instances,
-        tasks::{self, Task, TaskFilter, TaskState},
-    },
+    processes::tasks::{Task, TaskFilter, TaskState},
     statements::parse_amount,
 };
 
@@ -31,10 +29,8 @@ fn due(v: &Visit, task: &Task) -> Markup {
 }
 
 async fn list(v: Visit) -> ApiResult {
-    let page =
-        tasks::list(&mut *v.pool().acquire().await?, (v.scope(), &v.caller.key), &TaskFilter::default(), &v.paging())
-            .await?;
-    let advice = match (v.caller.key.role.spans_organizations(), v.caller.key.groups.join(", ")) {
+    let page = instances::tasks(&v.actor, &TaskFilter::default(), &v.paging()).await?;
+    let advice = match (v.actor.person().role.spans_organizations(), v.actor.person().groups.join(", ")) {
         (true, _) => v
             .t(
                 "This role does no tasks. Sign in with a member's or an admin's key.",
@@ -84,9 +80,9 @@ fn input(v: &Visit, field: &FormField) -> Markup {
 }
 
 async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
-    let task = tasks::get(&mut *v.pool().acquire().await?, (v.scope(), &v.caller.key), id).await?;
-    let instance = instances::get(v.pool(), v.scope(), task.instance_id).await?;
-    let model = processes::model(v.pool(), instance.summary.definition_id).await?;
+    let task = instances::task(&v.actor, id).await?;
+    let instance = instances::get(&v.actor, task.instance_id).await?;
+    let model = definitions::model(&v.actor, instance.summary.definition_id).await?;
     let content = html! {
         (ui::facts([
             (v.t("State", "Estado"), html! { (ui::badge(&v, task.state)) " " (ui::text(task.completed_by.as_ref())) }),
@@ -104,7 +100,7 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
                     @if task.barred {
                         p.notice.warn { (v.t("Four eyes: you started this case or did an earlier step, so another person has to complete it.", "Cuatro ojos: iniciaste este caso o hiciste un paso anterior, así que debe completarla otra persona.")) }
                     } @else {
-                        (ui::action(&v, Role::Member, v.url(&v.section), html! { div.stack {
+                        (ui::action(&v, Action::CompleteTask, v.url(&v.section), html! { div.stack {
                             @for field in &task.form { (input(&v, field)) }
                             @if task.form.is_empty() { (variables_field(&v)) }
                             button.primary { (v.t("Complete", "Completar")) }
@@ -119,31 +115,27 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
 }
 
 async fn complete(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
-    let (asker, mut given): (_, Variables) = ((v.scope(), &v.caller.key), given_variables(&form)?);
-    let completed = v.change(async |tx| {
-        // Whoever may not see the task is told why by `complete`.
-        for field in tasks::get(tx, asker, id).await.map(|task| task.form).unwrap_or_default() {
-            let Some(text) = form.get(&input_name(&field)) else { continue };
-            let not_a_number = || {
-                invalid(
-                    "INVALID_VARIABLES",
-                    format!("`{}` must be a number such as {}", field.name, v.locale.number("1234.5")),
-                )
-            };
-            let value = match field.r#type {
-                FieldType::Boolean => Value::Bool(text == "true"),
-                FieldType::Long | FieldType::Double => {
-                    // A unit would be dropped, and 5 UF is not 5 pesos.
-                    let number =
-                        parse_amount(text, v.locale.decimal_mark).filter(|_| !text.contains(char::is_alphabetic));
-                    number.ok_or_else(not_a_number)?.into()
-                }
-                _ => text.into(),
-            };
-            given.insert(field.id, value);
-        }
-        tasks::complete(tx, asker, id, given).await
-    });
-    let name = completed.await?.name;
+    let mut given: Variables = given_variables(&form)?;
+    // Whoever may not see the task is told why by `complete_task`.
+    for field in instances::task(&v.actor, id).await.map(|task| task.form).unwrap_or_default() {
+        let Some(text) = form.get(&input_name(&field)) else { continue };
+        let not_a_number = || {
+            invalid(
+                "INVALID_VARIABLES",
+                format!("`{}` must be a number such as {}", field.name, v.locale.number("1234.5")),
+            )
+        };
+        let value = match field.r#type {
+            FieldType::Boolean => Value::Bool(text == "true"),
+            FieldType::Long | FieldType::Double => {
+                // A unit would be dropped, and 5 UF is not 5 pesos.
+                let number = parse_amount(text, v.locale.decimal_mark).filter(|_| !text.contains(char::is_alphabetic));
+                number.ok_or_else(not_a_number)?.into()
+            }
+            _ => text.into(),
+        };
+        given.insert(field.id, value);
+    }
+    let name = instances::complete_task(&v.actor, id, given).await?.name;
     v.lead_to(&v.url("tasks"), say!(v, "Completed: {name:.100}.", "Completada: {name:.100}."))
 }

@@ -1,9 +1,7 @@
 use super::prelude::*;
 use crate::{
-    events::webhooks::{
-        deliveries::{self, Replay},
-        endpoints::{self, Endpoint},
-    },
+    events::webhooks::{deliveries::Replay, endpoints::Endpoint},
+    operations::{jobs, webhooks},
     queue::JobState,
 };
 
@@ -28,7 +26,7 @@ fn health(v: &Visit, endpoint: &Endpoint) -> Markup {
 }
 
 async fn list(v: Visit) -> ApiResult {
-    let page = endpoints::list(v.pool(), v.scope(), &v.paging()).await?;
+    let page = webhooks::list(&v.actor, &v.paging()).await?;
     let advice = v.t(
         "No endpoints. Declare one under `webhooks` in pipelines.yaml, or POST it to /api/habilitalo/webhooks.",
         "No hay endpoints. Declara uno bajo `webhooks` en pipelines.yaml, o envíalo por POST a /api/habilitalo/webhooks.",
@@ -52,9 +50,9 @@ async fn list(v: Visit) -> ApiResult {
 }
 
 async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
-    let endpoint = endpoints::get(v.pool(), v.scope(), id).await?;
-    let page = deliveries::list(v.pool(), &endpoint, v.query.optional("state")?, &v.paging()).await?;
-    let replay = |content| html! { @if endpoint.enabled { (ui::action(&v, Role::Member, v.url(format!("webhooks/{id}/replay")), content)) } };
+    let endpoint = webhooks::get(&v.actor, id).await?;
+    let page = webhooks::deliveries(&v.actor, id, v.query.optional("state")?, &v.paging()).await?;
+    let replay = |content| html! { @if endpoint.enabled { (ui::action(&v, Action::ReplayDeliveries, v.url(format!("webhooks/{id}/replay")), content)) } };
     let content = html! {
         (ui::live(3))
         @if let Some(reason) = &endpoint.disabled_reason { p.notice.warn lang="en" { (reason) } }
@@ -64,11 +62,11 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
             (v.t("Events", "Eventos"), html! { code { (endpoint.events.join(", ")) } }),
             (v.t("Failing since", "Falla desde"), html! { @if let Some(since) = endpoint.failing_since { (v.moment(since)) } }),
             (v.t("Next probe", "Próximo sondeo"), html! { @if let Some(next) = endpoint.next_probe_at { (v.moment(next)) } }),
-            (v.t("Missed while disabled", "Perdidos mientras estuvo desactivado"), ui::text((endpoint.missed > 0).then_some(endpoint.missed))),
+            (v.t("Missed", "Perdidos"), ui::text((endpoint.missed > 0).then_some(endpoint.missed))),
         ]))
         div.actions {
             (replay(html! { button { (v.t("Replay failed and missed", "Reenviar fallidos y perdidos")) } }))
-            (ui::action(&v, Role::Admin, v.url(&v.section), html! { div.row {
+            (ui::action(&v, Action::DisableEndpoint, v.url(&v.section), html! { div.row {
                 @if endpoint.enabled {
                     button name="verb" value="ping" { (v.t("Send a test", "Enviar una prueba")) }
                     button.danger name="verb" value="disable" { (v.t("Disable", "Desactivar")) }
@@ -92,29 +90,24 @@ async fn show(v: Visit, Path(Id { id }): Path<Id>) -> ApiResult {
                 }
                 @if delivery.attempts.len() > 3 { small { (say!(v, "{} in all", "{} en total", delivery.attempts.len())) } }
             }
-            td.number { (replay(html! { button name="delivery" value=(delivery.id) { (v.t("Replay", "Reenviar")) } })) }
+            td.number { (replay(html! { (ui::seen(jobs::version(delivery.ended_at))) button name="delivery" value=(delivery.id) { (v.t("Replay", "Reenviar")) } })) }
         }))
     };
     v.page(endpoint.name.as_ref().or(endpoint.description.as_ref()).map_or("Endpoint", String::as_str), content)
 }
 
-async fn configure(v: Visit, _: Admin, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
-    let endpoint = endpoints::get(v.pool(), v.scope(), id).await?;
-    let changed = v.change(async |tx| match form.text("verb") {
-        "enable" => endpoints::enable(tx, id).await,
-        "disable" => endpoints::disable(tx, id, &format!("{} disabled it", v.user())).await.map(drop),
-        _ => deliveries::ping(tx, &v.caller.origin_in(endpoint.organization_id), &endpoint).await.map(drop),
-    });
-    changed.await.and_then(|()| v.back(""))
+async fn configure(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
+    match form.text("verb") {
+        "enable" => webhooks::enable(&v.actor, id).await.map(drop)?,
+        "disable" => webhooks::disable(&v.actor, id).await.map(drop)?,
+        _ => webhooks::ping(&v.actor, id).await.map(drop)?,
+    }
+    v.back("")
 }
 
-async fn replay(v: Visit, _: Member, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
-    let (endpoint, delivery) = (endpoints::get(v.pool(), v.scope(), id).await?, form.optional("delivery")?);
-    let (origin, wanted) = (
-        v.caller.origin_in(endpoint.organization_id),
-        Replay { delivery, failed: delivery.is_none(), ..Replay::default() },
-    );
-    let events =
-        v.change(async |tx| deliveries::replay(&v.caller.api.queue, tx, &origin, &endpoint, &wanted).await).await?;
+async fn replay(v: Visit, Path(Id { id }): Path<Id>, Form(form): Form) -> ApiResult {
+    let delivery = form.optional("delivery")?;
+    let wanted = Replay { delivery, failed: delivery.is_none(), ..Replay::default() };
+    let events = webhooks::replay(&v.sender(&form), id, &wanted).await?.events;
     v.back(say!(v, "On their way again: {events}.", "De nuevo en camino: {events}."))
 }

@@ -29,6 +29,7 @@ use super::{
     deliveries::Answered,
     endpoints,
     health::{Health, Sign},
+    missed,
     signing::Signer,
 };
 use crate::{
@@ -40,7 +41,7 @@ use crate::{
     },
     outbound::{CallError, Outbound, Reach, Reply},
     queue::{Attempt, Job, Outcome, Placement, lanes},
-    secrets::{Secret, Vault},
+    secrets::{Secret, Vault, redact},
 };
 
 const USUAL_BODY_BYTES: usize = 1024;
@@ -108,6 +109,8 @@ struct Target {
     enabled: bool,
     /// The newest first.
     signers: Vec<Signer>,
+    /// What a reply may echo, and must not be kept.
+    secrets: Vec<String>,
     health: Health,
 }
 
@@ -139,7 +142,7 @@ impl Courier {
 
     async fn read_target(&self, pool: &PgPool, id: Uuid) -> Result<Option<Arc<Target>>> {
         let query = sqlx::query(
-            "select id, url, disabled_at is null as enabled,
+            "select id, url, disabled_at is null and removed_at is null as enabled,
                     case when name is null then (select name from organizations o where o.id = organization_id) end as made_by,
                     array_remove(array[sealed_secret, case when previous_secret_until > now() then sealed_previous_secret end], null) as secrets,
                     failing_since is not null as is_failing, coalesce(failing_since + disable_after < now(), false) as has_failed_too_long,
@@ -151,11 +154,14 @@ impl Courier {
             let secret = String::from_utf8(self.vault.open(&endpoints::secret_purpose(id), sealed)?)?;
             Signer::new(Secret(secret)).map_err(anyhow::Error::msg)
         };
+        let url: Url = row.try_get::<&str, _>("url")?.parse()?;
+        let signers = row.try_get::<Vec<Vec<u8>>, _>("secrets")?.iter().map(signer).collect::<Result<Vec<_>>>()?;
         Ok(Some(Arc::new(Target {
-            url: row.try_get::<&str, _>("url")?.parse()?,
+            secrets: signers.iter().map(|signer| signer.secret.0.clone()).chain(redact::tokens_of(&url)).collect(),
+            url,
             made_by: row.try_get("made_by")?,
             enabled: row.try_get("enabled")?,
-            signers: row.try_get::<Vec<Vec<u8>>, _>("secrets")?.iter().map(signer).collect::<Result<_>>()?,
+            signers,
             health: Health::from_row(&row)?,
         })))
     }
@@ -270,7 +276,7 @@ impl Job for Deliver {
         attempt.report(&Answered {
             status: reply.map(|reply| reply.status.as_u16()),
             duration_ms: Some(started.elapsed().as_millis() as u64),
-            response: reply.map(|reply| reply.excerpt(target.signers.iter().map(|signer| signer.secret.0.as_str()))),
+            response: reply.map(|reply| reply.excerpt(target.secrets.iter().map(String::as_str))),
         })?;
         let (outcome, sign) = judge(&called);
         // Rare paths are boxed, or their kilobytes would be in each of thousands of deliveries.
@@ -284,12 +290,15 @@ impl Job for Deliver {
 }
 
 impl Deliver {
-    async fn miss(&self, attempt: &Attempt) -> Result<Outcome> {
+    /// Its one event.
+    pub(super) fn stretch(&self) -> Dispatch {
         let sequences = Sequences { first: self.sequence, last: self.sequence };
-        let mut tx = attempt.pool().begin().await?;
         Dispatch { endpoint: self.endpoint, organization: self.organization, sequences }
-            .note_missed(&mut tx, 1)
-            .await?;
+    }
+
+    async fn miss(&self, attempt: &Attempt) -> Result<Outcome> {
+        let mut tx = attempt.pool().begin().await?;
+        missed::note(&mut tx, &[(self.stretch(), 1)]).await?;
         attempt.commit(tx, Outcome::Cancel("the endpoint is disabled; the event is noted as missed".into())).await
     }
 }

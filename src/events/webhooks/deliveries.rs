@@ -19,7 +19,7 @@ use crate::{
     page::{Page, PageRequest},
     problem::{conflict, invalid, not_found},
     queue::{
-        self, Job, JobState, NewJob, Origin, Queue,
+        self, Job, JobState, NewJob, Origin, Queue, control,
         inspect::{self, AttemptView, JobFilter, JobView, Selection},
         lanes,
     },
@@ -37,6 +37,7 @@ pub struct Delivery {
     pub sequence: i64,
     pub state: JobState,
     pub created_at: DateTime<Utc>,
+    pub ended_at: Option<DateTime<Utc>>,
     pub next_attempt_at: Option<DateTime<Utc>>,
     pub attempts: Vec<DeliveryAttempt>,
 }
@@ -77,6 +78,7 @@ impl Delivery {
             sequence,
             state: job.state,
             created_at: job.created_at,
+            ended_at: job.ended_at,
             next_attempt_at,
             attempts,
         })
@@ -107,7 +109,7 @@ pub struct Replay {
     /// This one delivery
     #[arg(long)]
     pub delivery: Option<Uuid>,
-    /// All that failed or are waiting to be tried again, and all that it missed while disabled
+    /// All that failed or are waiting to be tried again, and all that it missed
     #[arg(long)]
     pub failed: bool,
     /// Every event from this time on that the endpoint wants, delivered or not
@@ -134,16 +136,19 @@ pub async fn replay(
             let one = Selection { ids: Some(vec![id]), ..jobs_of(endpoint, None) };
             let found = inspect::list(&mut *connection, &one, &PageRequest::default()).await?;
             found.items.first().ok_or_else(|| not_found(format!("the endpoint has no delivery {id}")))?;
-            queue.retry(connection, &one).await?
+            let ended = [JobState::Succeeded, JobState::Failed, JobState::Cancelled];
+            control::run_now(connection, &[id]).await? + queue.revive(connection, &[id], &ended).await?
         }
         Replay { delivery: None, failed: true, since: None, until: None } => {
             let missed = sqlx::query_as(
                 "delete from missed_events where endpoint_id = $1 returning organization_id, first_sequence, last_sequence, count",
             );
             let missed = missed.bind(endpoint.id).fetch_all(&mut *connection).await?;
+            let retrying = control::chosen(connection, &jobs_of(endpoint, Some(JobState::Retrying))).await?;
+            let failed = control::chosen(connection, &jobs_of(endpoint, Some(JobState::Failed))).await?;
             dispatch(connection, origin, endpoint, missed).await?
-                + queue.retry(connection, &jobs_of(endpoint, Some(JobState::Retrying))).await?
-                + queue.retry(connection, &jobs_of(endpoint, Some(JobState::Failed))).await?
+                + control::run_now(connection, &retrying).await?
+                + queue.revive(connection, &failed, &[JobState::Failed]).await?
         }
         Replay { delivery: None, failed: false, since: Some(since), until } => {
             let blocks =

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, PgConnection};
 use uuid::Uuid;
 
-use super::{Deliver, Format, filter};
+use super::{Deliver, Format, filter, missed};
 use crate::{
     access::OrganizationId,
     db::OrderedIds,
@@ -41,7 +41,7 @@ pub(super) struct Subscription {
 
 macro_rules! select_subscriptions {
     ($condition:literal) => {
-        concat!("select id, organization_id, events, format, retry, disabled_at is null as enabled from webhook_endpoints where ", $condition)
+        concat!("select id, organization_id, events, format, retry, disabled_at is null and removed_at is null as enabled from webhook_endpoints where ", $condition)
     };
 }
 
@@ -67,7 +67,7 @@ impl Subscription {
         };
         let mut job = NewJob::of(&job, &self.origin(event.block.trace_id))?;
         job.placement.feed.clone_from(&event.block.feed);
-        Ok(NewJob { overrides: Overrides { timeout: None, retry: self.retry }, ..job })
+        Ok(NewJob { overrides: Overrides { retry: self.retry, ..Overrides::default() }, ..job })
     }
 }
 
@@ -102,13 +102,31 @@ impl Job for Dispatch {
         let Some(subscription) = Subscription::find(&mut tx, self.endpoint).await? else {
             return Ok(Outcome::Cancel("the endpoint was deleted".into()));
         };
+        let jobs = self.deliveries(&mut tx, &subscription).await?;
+        match subscription.enabled {
+            true => {
+                missed::forget(&mut tx, &self).await?;
+                queue::enqueue(&mut tx, &jobs).await?;
+            }
+            false => missed::note(&mut tx, &[(self, jobs.len())]).await?,
+        }
+        attempt.commit(tx, Outcome::Done).await
+    }
+}
+
+impl Dispatch {
+    pub(super) async fn deliveries(
+        &self,
+        connection: &mut PgConnection,
+        subscription: &Subscription,
+    ) -> Result<Vec<NewJob>> {
         let Sequences { first, last } = self.sequences;
         let blocks = sqlx::query_as(select_blocks!(
             "organization_id = $1 and first_sequence <= $3 and first_sequence >= (
                 select max(first_sequence) from event_blocks where organization_id = $1 and first_sequence <= $2)
              order by first_sequence"
         ));
-        let mut blocks = blocks.bind(self.organization).bind(first).bind(last).fetch(&mut *tx);
+        let mut blocks = blocks.bind(self.organization).bind(first).bind(last).fetch(connection);
         let (mut jobs, mut ids) = (Vec::new(), OrderedIds::new());
         while let Some::<Block>(block) = blocks.try_next().await? {
             for event in block.events() {
@@ -121,25 +139,6 @@ impl Job for Dispatch {
                 }
             }
         }
-        drop(blocks);
-        match subscription.enabled {
-            true => queue::enqueue(&mut tx, &jobs).await.map(drop)?,
-            false => self.note_missed(&mut tx, jobs.len()).await?,
-        }
-        attempt.commit(tx, Outcome::Done).await
-    }
-}
-
-impl Dispatch {
-    pub(super) async fn note_missed(&self, connection: &mut PgConnection, count: usize) -> Result<()> {
-        sqlx::query("insert into missed_events select id, $2, $3, $4, $5 from webhook_endpoints where id = $1 and $5 > 0 on conflict do nothing")
-            .bind(self.endpoint)
-            .bind(self.organization)
-            .bind(self.sequences.first)
-            .bind(self.sequences.last)
-            .bind(i32::try_from(count)?)
-            .execute(connection)
-            .await?;
-        Ok(())
+        Ok(jobs)
     }
 }

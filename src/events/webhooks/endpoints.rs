@@ -25,6 +25,7 @@ use crate::{
 
 pub const DEFAULT_OVERLAP: Duration = Duration::from_secs(86_400);
 const MAX_ENDPOINTS: i64 = 50;
+const REMOVED_KEPT_DAYS: i32 = 90;
 
 #[derive(Debug, Serialize, FromRow, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -36,6 +37,7 @@ pub struct Endpoint {
     pub organization: String,
     /// Only one that is declared in `pipelines.yaml` has a name, and its settings are read-only elsewhere.
     pub name: Option<String>,
+    /// Its tokens are hidden, but in the reply that makes it.
     pub url: String,
     pub events: Vec<String>,
     pub description: Option<String>,
@@ -49,7 +51,8 @@ pub struct Endpoint {
     pub failing_since: Option<DateTime<Utc>>,
     /// While it is down, its deliveries wait, and one is tried at this time.
     pub next_probe_at: Option<DateTime<Utc>>,
-    /// Events that it was not sent while disabled, and that have not been replayed.
+    /// Events that it was not sent and that have not been replayed: while it was disabled or not declared, or because
+    /// their job was cancelled.
     pub missed: i64,
     /// Until when the secret before the last rotation signs too.
     pub previous_secret_until: Option<DateTime<Utc>>,
@@ -62,7 +65,7 @@ macro_rules! select_endpoints {
             "select *, (select name from organizations o where o.id = organization_id) as organization,
                     disabled_at is null as enabled, (select until from held_lanes where lane = id) as next_probe_at,
                     (select coalesce(sum(count), 0) from missed_events where endpoint_id = id) as missed
-             from webhook_endpoints where ($1::bigint is null or organization_id = $1) and ",
+             from webhook_endpoints where removed_at is null and ($1::bigint is null or organization_id = $1) and ",
             $condition
         )
     };
@@ -111,7 +114,7 @@ pub async fn create(
     let inserted = sqlx::query(
         "insert into webhook_endpoints (id, organization_id, name, url, events, description, format, retry, disable_after, sealed_secret)
          select $1, $2, $3, $4, $5, $6, $7, $8, make_interval(secs => $9), $10
-         where (select count(*) from webhook_endpoints where organization_id = $2) < $11",
+         where (select count(*) from webhook_endpoints where organization_id = $2 and removed_at is null) < $11",
     )
     .bind(id)
     .bind(organization)
@@ -220,33 +223,45 @@ pub async fn delete(connection: &mut PgConnection, id: Uuid) -> Result<()> {
     lanes::release(connection, Deliver::KIND, id).await
 }
 
-/// Deletes the declared endpoints that are not among `kept`: an organization's name and the endpoint's, with a `/`.
-pub async fn delete_undeclared(connection: &mut PgConnection, kept: &[String]) -> Result<()> {
-    let gone = sqlx::query_scalar(
-        "select e.id from webhook_endpoints e join organizations o on o.id = organization_id where o.name || '/' || e.name <> all ($1)",
-    );
-    let gone: Vec<Uuid> = gone.bind(kept).fetch_all(&mut *connection).await?;
-    for id in gone {
-        delete(connection, id).await?;
-    }
+/// Puts every declared endpoint out of sight, until it is declared again. Meanwhile it notes the events that it misses.
+pub async fn undeclare_all(connection: &mut PgConnection) -> Result<()> {
+    let statement = "update webhook_endpoints set removed_at = now() where name is not null and removed_at is null";
+    sqlx::query(statement).execute(connection).await?;
     Ok(())
 }
 
-/// Makes or replaces a declared endpoint. It keeps its deliveries, and stays disabled if it was.
+/// Makes or replaces a declared endpoint. One that had this name, or else this URL and a name that is not among
+/// `names`, keeps its deliveries and what it has missed, and stays disabled if it was.
 pub async fn declare(
     connection: &mut PgConnection,
     vault: &Vault,
     organization: OrganizationId,
-    name: &str,
+    (name, names): (&str, &[&str]),
     settings: &Settings,
 ) -> Result<()> {
-    let reset = sqlx::query_scalar(
-        "update webhook_endpoints set description = null, format = 'envelope', retry = null, disable_after = make_interval(secs => $3)
-         where organization_id = $1 and name = $2 returning id",
-    );
-    let reset = reset.bind(organization).bind(name).bind(settings.disable_after_or_default().as_secs_f64());
-    match reset.fetch_optional(&mut *connection).await? {
-        Some(id) => update(connection, vault, id, settings).await,
-        None => create(connection, vault, organization, Some(name), settings).await.map(drop),
-    }
+    let known = sqlx::query_scalar(
+        "update webhook_endpoints
+         set name = $2, description = null, format = 'envelope', retry = null, disable_after = make_interval(secs => $5)
+         where id = (select id from webhook_endpoints where organization_id = $1 and (name = $2 or url = $3 and name <> all ($4))
+                     order by name = $2 desc, id desc limit 1)
+         returning id",
+    )
+    .bind(organization)
+    .bind(name)
+    .bind(url_of(settings)?)
+    .bind(names)
+    .bind(settings.disable_after_or_default().as_secs_f64());
+    let Some(id) = known.fetch_optional(&mut *connection).await? else {
+        return create(connection, vault, organization, Some(name), settings).await.map(drop);
+    };
+    update(connection, vault, id, settings).await?;
+    let restore = sqlx::query("update webhook_endpoints set removed_at = null where id = $1").bind(id);
+    restore.execute(connection).await.map(drop).map_err(url_taken)
+}
+
+/// Deletes the endpoints that have not been declared for long.
+pub async fn prune(db: impl PgExecutor<'_>) -> Result<()> {
+    let statement = "delete from webhook_endpoints where removed_at < now() - make_interval(days => $1)";
+    sqlx::query(statement).bind(REMOVED_KEPT_DAYS).execute(db).await?;
+    Ok(())
 }

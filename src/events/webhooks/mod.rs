@@ -7,6 +7,7 @@ mod dispatch;
 pub mod endpoints;
 mod filter;
 mod health;
+mod missed;
 mod settings;
 mod signing;
 
@@ -15,6 +16,7 @@ pub use deliveries::Ping;
 pub use dispatch::Dispatch;
 pub(super) use dispatch::fan_out;
 pub use filter::KNOWN_TYPES;
+pub use missed::note_cancelled;
 pub use settings::{Format, Settings};
 
 use super::{Event, JobFailed};

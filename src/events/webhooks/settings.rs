@@ -57,7 +57,7 @@ impl Settings {
     pub fn check(&self) -> Result<Option<Url>, Fault> {
         self.events.as_deref().map(filter::check).transpose().map_err(|message| Fault::at("events", message))?;
         self.secret.clone().map(Signer::new).transpose().map_err(|message| Fault::at("secret", message))?;
-        Overrides { timeout: None, retry: self.retry }.check()?;
+        Overrides { retry: self.retry, ..Overrides::default() }.check()?;
         if self.description.as_ref().is_some_and(|text| text.chars().count() > MAX_DESCRIPTION_CHARS) {
             return Err(Fault::at("description", format!("has up to {MAX_DESCRIPTION_CHARS} characters")));
         }

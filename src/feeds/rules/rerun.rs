@@ -9,7 +9,7 @@ use sqlx::{PgConnection, PgPool};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{Rule, RuleSet};
+use super::{RuleLists, RuleSet};
 use crate::{
     access::OrganizationId,
     db,
@@ -96,13 +96,8 @@ pub async fn preview(
     pool: &PgPool,
     organization: OrganizationId,
     days: Days,
-    instead: Option<Vec<Rule>>,
+    lists: RuleLists,
 ) -> Result<RulesPreview> {
-    let mut lists = super::lists(pool, organization).await?;
-    if let Some(rules) = instead {
-        super::check(&rules).map_err(|fault| fault.into_problem("INVALID_RULE"))?;
-        lists.rules = rules;
-    }
     let (rules, mut scan, mut preview) =
         (lists.compiled()?, Scan::start(pool, organization, days).await?, RulesPreview::default());
     while let Some(changes) = scan.next(&mut *db::begin_bulk(pool).await?, &rules).await? {

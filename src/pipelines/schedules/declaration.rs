@@ -47,7 +47,8 @@ impl Schedule {
         Timetable { cron: &self.cron, zone: self.timezone.0 }
     }
 
-    pub(super) async fn organizations(&self, connection: &mut PgConnection) -> Result<Vec<OrganizationId>> {
+    /// Those that it starts runs for, which no suspended one is.
+    pub async fn organizations(&self, connection: &mut PgConnection) -> Result<Vec<OrganizationId>> {
         let names: Option<Vec<&str>> =
             self.organizations.as_ref().map(|names| names.iter().map(|name| &**name).collect());
         let statement = "select id from organizations where ($1::text[] is null or name = any ($1)) and suspended_at is null order by id";

@@ -9,7 +9,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 pub use declaration::{CatchUp, Schedule, store};
 pub use firing::tick;
 use serde::Serialize;
-use sqlx::{FromRow, PgConnection, PgExecutor};
+use sqlx::{FromRow, PgConnection, PgExecutor, types::Json};
 pub use timetable::Timetable;
 use utoipa::ToSchema;
 
@@ -17,6 +17,7 @@ use crate::{
     access::OrganizationId,
     declarations::unknown,
     problem::{invalid, not_found},
+    queue::Origin,
 };
 
 const MAX_BACKFILL_RUNS: usize = 10_000;
@@ -45,26 +46,31 @@ pub async fn list(db: impl PgExecutor<'_>, organization: Option<OrganizationId>)
     Ok(sqlx::query_as(statement).bind(organization).fetch_all(db).await?)
 }
 
-/// Queues a run for each past slot of those days that has none, to go one after another. Answers how many.
-pub async fn backfill(
+pub async fn named(
     connection: &mut PgConnection,
-    name: &str,
     organization: Option<OrganizationId>,
-    [from, to]: [NaiveDate; 2],
-    user: &str,
-) -> Result<u64> {
+    name: &str,
+) -> Result<Schedule> {
     let known = list(&mut *connection, organization).await?;
     if known.iter().all(|schedule| schedule.name != name) {
         return Err(not_found(unknown("schedule", name, known.iter().map(|schedule| schedule.name.as_str()))));
     }
+    let schedule = sqlx::query_scalar::<_, Json<Schedule>>("select definition from schedules where name = $1");
+    Ok(schedule.bind(name).fetch_one(connection).await?.0)
+}
+
+/// Queues a run for each past slot of those days that has none, to go one after another. Answers how many each of
+/// the origins' organizations got.
+pub async fn backfill(
+    connection: &mut PgConnection,
+    (name, schedule): (&str, &Schedule),
+    origins: &[Origin],
+    [from, to]: [NaiveDate; 2],
+) -> Result<Vec<u64>> {
     if from > to || from < NaiveDate::default() {
         return Err(invalid("INVALID_RANGE", "the first day must be from 1970 on, and not after the last"));
     }
-    let schedule = sqlx::query_scalar("select definition from schedules where name = $1").bind(name);
-    let sqlx::types::Json::<Schedule>(schedule) = schedule.fetch_one(&mut *connection).await?;
-    let mut organizations = schedule.organizations(connection).await?;
-    organizations.retain(|&id| organization.is_none_or(|only| only == id));
-    let most_slots = MAX_BACKFILL_RUNS / organizations.len().max(1);
+    let most_slots = MAX_BACKFILL_RUNS / origins.len().max(1);
     let timetable = schedule.timetable();
     let slots: Vec<_> =
         timetable.on_days(from, to).take_while(|&slot| slot <= Utc::now()).take(most_slots + 1).collect();
@@ -74,5 +80,12 @@ pub async fn backfill(
             format!("a backfill makes up to {MAX_BACKFILL_RUNS} runs; take fewer days"),
         ));
     }
-    firing::queue_runs(connection, name, &schedule, &organizations, &slots, Some(user)).await
+    let mut made = Vec::new();
+    for origin in origins {
+        made.push(
+            firing::queue_runs(connection, name, schedule, &[origin.organization], &slots, origin.user.as_deref())
+                .await?,
+        );
+    }
+    Ok(made)
 }

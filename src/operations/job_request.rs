@@ -1,4 +1,4 @@
-//! Jobs asked for from outside, checked at the door.
+//! Jobs asked for from outside.
 
 use std::collections::BTreeSet;
 
@@ -9,12 +9,12 @@ use serde_json::{Value, value::RawValue};
 use sqlx::PgConnection;
 use utoipa::ToSchema;
 
+use super::Actor;
 use crate::{
     declarations::{Fault, Span},
     feeds,
-    pipelines::Pipeline,
-    problem::{forbidden, invalid},
-    queue::{Kind, Kinds, NewJob, Origin},
+    problem::invalid,
+    queue::{NewJob, Origin},
 };
 
 const MAX_ARGS_BYTES: usize = 256 << 10;
@@ -43,10 +43,9 @@ pub struct JobRequest {
 }
 
 impl JobRequest {
-    /// `own_key_of` names the organization if the caller's key is one of its own, and so has no wider rights.
-    pub fn check(self, kinds: &Kinds, origin: &Origin, own_key_of: Option<&str>) -> Result<NewJob> {
-        let kind = kinds.public(&self.kind).map_err(|message| invalid("UNKNOWN_KIND", message))?;
-        admit(kind, own_key_of)?;
+    pub(super) fn check(self, actor: &Actor, origin: &Origin) -> Result<NewJob> {
+        let kind = actor.project().kinds.public(&self.kind).map_err(|message| invalid("UNKNOWN_KIND", message))?;
+        actor.admit_to(&kind.name)?;
         let wrong = |key, message: &str| Fault::at(key, message).into_problem("INVALID_JOB");
         let args = self.args.as_deref().map_or("{}", RawValue::get);
         if args.len() > MAX_ARGS_BYTES {
@@ -76,25 +75,8 @@ impl JobRequest {
     }
 }
 
-/// A pipeline is open to every organization, unless a step's kind lists others and not this one.
-pub fn check_pipeline(pipeline: &Pipeline, kinds: &Kinds, own_key_of: Option<&str>) -> Result<()> {
-    let kinds = pipeline.steps.iter().filter_map(|step| kinds.get(&step.job).ok());
-    kinds
-        .filter(|kind| kind.policy.organizations.as_ref().is_some_and(|list| !list.is_empty()))
-        .try_for_each(|kind| admit(kind, own_key_of))
-}
-
-fn admit(kind: &Kind, own_key_of: Option<&str>) -> Result<()> {
-    match own_key_of.zip(kind.policy.organizations.as_ref()) {
-        Some((organization, admitted)) if !admitted.iter().any(|name| name == organization) => {
-            Err(forbidden("KIND_NOT_ALLOWED", format!("`{}` is not open to this organization", kind.name)))
-        }
-        _ => Ok(()),
-    }
-}
-
 /// The part of the check that needs the database: a feed that a job names must be one that can be pulled.
-pub async fn check_feeds(connection: &mut PgConnection, jobs: &[NewJob]) -> Result<()> {
+pub(super) async fn check_feeds(connection: &mut PgConnection, jobs: &[NewJob]) -> Result<()> {
     let named = jobs.iter().filter_map(|job| Some((job.origin.organization, job.placement.feed.as_deref()?)));
     for (organization, feed) in named.collect::<BTreeSet<_>>() {
         feeds::named(connection, organization, feed).await?.pullable()?;

@@ -3,6 +3,9 @@
 //! They are encrypted with data keys, which the database holds encrypted with `HABILITALO_SECRET_KEY`. Rotation
 //! encrypts those few keys anew and adds one, so it is instant and no table is rewritten.
 
+pub mod redact;
+mod spellings;
+
 use std::{
     fmt,
     sync::{Arc, PoisonError, RwLock},
@@ -16,7 +19,7 @@ use chacha20poly1305::{
 use hmac::{Hmac, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgConnection;
 
 use crate::problem::{conflict, invalid};
 
@@ -84,9 +87,8 @@ pub struct Vault(Arc<RwLock<Vec<Key>>>);
 
 impl Vault {
     /// The first key that a database meets becomes its key. With none given, it must have none.
-    pub async fn unlock(&self, pool: &PgPool, key: Option<&Key>) -> Result<()> {
-        let mut connection = pool.acquire().await?;
-        let mut sealed = sealed_data_keys(&mut connection).await?;
+    pub async fn unlock(&self, connection: &mut PgConnection, key: Option<&Key>) -> Result<()> {
+        let mut sealed = sealed_data_keys(connection).await?;
         let Some(key) = key else {
             let message = "HABILITALO_SECRET_KEY is not set, and this database was set up with one";
             return if sealed.is_empty() { Ok(()) } else { Err(conflict("WRONG_SECRET_KEY", message)) };
@@ -94,7 +96,7 @@ impl Vault {
         if sealed.is_empty() {
             let first = sqlx::query("insert into data_keys values (0, $1) on conflict do nothing");
             first.bind(key.seal(DATA_KEY_PURPOSE, &random_bytes::<32>()?)?).execute(&mut *connection).await?;
-            sealed = sealed_data_keys(&mut connection).await?;
+            sealed = sealed_data_keys(connection).await?;
         }
         let keys = open_all(key, &sealed)?.into_iter().map(Key).collect();
         *self.0.write().unwrap_or_else(PoisonError::into_inner) = keys;
@@ -128,18 +130,17 @@ impl Vault {
 }
 
 /// Secrets stored from now on use a data key that the old key has never protected.
-pub async fn rotate(pool: &PgPool, old: &Key, new: &Key) -> Result<()> {
-    let mut tx = pool.begin().await?;
-    sqlx::query("lock data_keys").execute(&mut *tx).await?;
-    let mut data_keys = open_all(old, &sealed_data_keys(&mut tx).await?)?;
+pub async fn rotate(connection: &mut PgConnection, old: &Key, new: &Key) -> Result<()> {
+    sqlx::query("lock data_keys").execute(&mut *connection).await?;
+    let mut data_keys = open_all(old, &sealed_data_keys(connection).await?)?;
     data_keys.push(random_bytes()?);
     let sealed = data_keys.iter().map(|data_key| new.seal(DATA_KEY_PURPOSE, data_key)).collect::<Result<Vec<_>>>()?;
     let store = sqlx::query(
         "insert into data_keys select position - 1, sealed from unnest($1::bytea[]) with ordinality as k (sealed, position)
          on conflict (generation) do update set sealed = excluded.sealed",
     );
-    store.bind(sealed).execute(&mut *tx).await?;
-    Ok(tx.commit().await?)
+    store.bind(sealed).execute(connection).await?;
+    Ok(())
 }
 
 async fn sealed_data_keys(connection: &mut PgConnection) -> Result<Vec<Vec<u8>>> {

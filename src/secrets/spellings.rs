@@ -1,10 +1,11 @@
-//! Taking secrets out of a reply, whether they are plain, escaped as in JSON, or percent-encoded.
+//! Taking secrets out of a text, whether they are plain, escaped as in JSON, or percent-encoded.
 
-const BLOT: &str = "[secret]";
+use super::redact::HIDDEN;
+
 /// Enough for JSON in a string of JSON in a string.
 const MAX_BACKSLASHES: usize = 7;
 
-pub fn blot<'a>(text: &str, secrets: impl IntoIterator<Item = &'a str>) -> String {
+pub fn without<'a>(text: &str, secrets: impl IntoIterator<Item = &'a str>) -> String {
     let secrets: Vec<&str> = secrets.into_iter().filter(|secret| !secret.is_empty()).collect();
     let (mut clean, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(first) = rest.chars().next() {
@@ -13,7 +14,7 @@ pub fn blot<'a>(text: &str, secrets: impl IntoIterator<Item = &'a str>) -> Strin
             .filter_map(|secret| rest.strip_prefix(secret).or_else(|| secret.chars().try_fold(rest, after_character)));
         rest = match afters.min_by_key(|after| after.len()) {
             Some(after) => {
-                clean += BLOT;
+                clean += HIDDEN;
                 after
             }
             None => {
@@ -61,7 +62,7 @@ fn after_hex(text: &str, digits: usize, wanted: u16) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::blot;
+    use super::without;
 
     #[test]
     fn every_spelling_goes_and_the_rest_stays() {
@@ -69,8 +70,8 @@ mod tests {
             ["/a+b ñ=", r"\/a\u002Bb \u00f1=", r"\\\/a\\u002bb ñ=", "%2Fa%2Bb%20%C3%B1%3D", "%252fa%2bb+ñ="];
         for spelling in spellings {
             let text = format!(r#"{{"{spelling}":"é\/{spelling}%"}}"#);
-            assert_eq!(blot(&text, ["/a+b", "/a+b ñ=", ""]), r#"{"[secret]":"é\/[secret]%"}"#, "{spelling}");
+            assert_eq!(without(&text, ["/a+b", "/a+b ñ=", ""]), r#"{"[secret]":"é\/[secret]%"}"#, "{spelling}");
         }
-        assert_eq!(blot(r#"a\"b\\c 5%25"#, [r#"a"b\c"#, "5%25"]), "[secret] [secret]");
+        assert_eq!(without(r#"a\"b\\c 5%25"#, [r#"a"b\c"#, "5%25"]), "[secret] [secret]");
     }
 }
