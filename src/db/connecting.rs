@@ -1,8 +1,10 @@
 //! Opening connections.
 
+mod pooler;
+
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use sqlx::{
     ConnectOptions, Connection, Executor, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
@@ -10,37 +12,57 @@ use sqlx::{
 use uuid::Uuid;
 
 use super::{by_keys, copy};
+use crate::problem::invalid;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection that rested this long may have been cut meanwhile, so it is tested before use.
 const TEST_AFTER_IDLE: Duration = Duration::from_millis(200);
+const SHARED_SESSIONS: &str = "DATABASE_URL leads to a pooler in transaction or statement mode, where Habilitalo's \
+    settings, prepared statements and LISTEN would be lost or reach other clients. Use session mode (in PgBouncer, \
+    `pool_mode = session`; on Supabase, port 5432 instead of 6543), or connect to PostgreSQL directly";
+
+/// Set once connected, because PgBouncer refuses them as startup parameters. With no other schema on the path, a name
+/// of ours never finds another program's table.
+macro_rules! settings {
+    () => {
+        "set search_path = habilitalo; set extra_float_digits = 2"
+    };
+}
 
 /// Opens a pool whose connections carry a name of their own, by which a rescue can find and cut them.
 pub async fn connect(options: PgConnectOptions, size: u32) -> Result<PgPool> {
-    let options = options.application_name(&format!("habilitalo {}", Uuid::new_v4())).disable_statement_logging();
+    let name = format!("habilitalo {}", Uuid::new_v4());
+    let options = options.application_name(&name).extra_float_digits(None).disable_statement_logging();
     // A pool would retry a refused connection until its timeout, and then hide the cause.
-    let first = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await;
+    let tried = tokio::time::timeout(CONNECT_TIMEOUT, try_out(&options)).await;
     let place = format!("cannot connect to PostgreSQL at {}:{}", options.get_host(), options.get_port());
-    first.context(place.clone())?.context(place)?.close().await?;
-    Ok(pool_options(size).connect_lazy_with(options))
+    tried.context(place.clone())?.context(place)?;
+    Ok(pool_options(size, settings!()).connect_lazy_with(options))
+}
+
+async fn try_out(options: &PgConnectOptions) -> Result<()> {
+    let mut connection = options.connect().await?;
+    let keeps_its_session = pooler::keeps_its_session(&mut connection, options).await?;
+    connection.close().await?;
+    ensure!(keeps_its_session, invalid("POOLER_MODE", SHARED_SESSIONS));
+    Ok(())
 }
 
 /// Another pool to the same database, for work that must not wait behind the first one's.
 pub fn side_pool(main: &PgPool, size: u32) -> PgPool {
-    pool_options(size).connect_lazy_with(PgConnectOptions::clone(&main.connect_options()))
+    pool_options(size, settings!()).connect_lazy_with(PgConnectOptions::clone(&main.connect_options()))
 }
 
 /// One connection for a few statements that run all the time and find rows by their keys, however small a table once was.
 pub(super) fn planned_once(main: &PgPool) -> PgPool {
-    const SETTINGS: &str = by_keys!("set", "force_generic_plan");
-    let options = pool_options(1)
-        .after_connect(|connection, _| Box::pin(async move { connection.execute(SETTINGS).await.map(drop) }));
-    options.connect_lazy_with(PgConnectOptions::clone(&main.connect_options()))
+    let settings = concat!(settings!(), "; ", by_keys!("set", "force_generic_plan"));
+    pool_options(1, settings).connect_lazy_with(PgConnectOptions::clone(&main.connect_options()))
 }
 
-fn pool_options(size: u32) -> PgPoolOptions {
+fn pool_options(size: u32, settings: &'static str) -> PgPoolOptions {
     PgPoolOptions::new()
         .max_connections(size)
+        .after_connect(move |connection, _| Box::pin(async move { connection.execute(settings).await.map(drop) }))
         .test_before_acquire(false)
         .before_acquire(|connection, facts| {
             Box::pin(async move { Ok(facts.idle_for < TEST_AFTER_IDLE || connection.ping().await.is_ok()) })

@@ -4,7 +4,7 @@ use habilitalo::secrets::hmac_sha256;
 use serde_json::{Map, Value, json};
 
 use crate::support::{
-    assert_has,
+    SECRET_KEY, Site, assert_has,
     fintoc::movement,
     pick,
     released::{Released, fixture, released},
@@ -16,11 +16,8 @@ const HOOK_SECRET: &str = "the hook secret of format 1";
 #[tokio::test]
 async fn migrating_leaves_the_books_as_they_were() {
     let Released { site, .. } = &Released::unmigrated().await;
-    let ours = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/migrations")).unwrap().count();
-    if ours as i64 > site.sql("select count(*) from _sqlx_migrations").await {
-        for command in ["ledger balances", "import statements/checking-1.csv --feed checking", "worker"] {
-            assert_has(&site.refused(command).await, "run `habilitalo migrate`");
-        }
+    for command in ["ledger balances", "import statements/checking-1.csv --feed checking", "worker"] {
+        assert_has(&site.refused(command).await, "run `habilitalo migrate`");
     }
     site.ok("migrate").await;
 
@@ -34,6 +31,16 @@ async fn migrating_leaves_the_books_as_they_were() {
         assert_eq!(client.items(&path).await.iter().map(as_before).collect::<Value>(), before, "{path}");
     }
     site.ok("ledger verify").await;
+}
+
+#[tokio::test]
+async fn the_private_database_upgrades_by_itself_under_several_commands() {
+    let mut site = Site::with_own_empty_server().await;
+    site.env.push(("HABILITALO_SECRET_KEY", SECRET_KEY.into()));
+    let Released { site, .. } = &Released::loaded(site, &fixture("database.sql")).await;
+    let lines: i64 = site.sql("select count(*) from public.journal_lines").await;
+    tokio::join!(site.ok("ledger verify"), site.ok("feeds list"), site.ok("ledger balances"));
+    assert_eq!(site.sql::<i64>("select count(*) from habilitalo.journal_lines").await, lines);
 }
 
 #[tokio::test]

@@ -95,12 +95,17 @@ impl Site {
 
     /// With a server of its own, which a test may crash.
     pub async fn with_own_server(pipelines: &str) -> Self {
-        let mut site = Self::bare();
+        let site = Self::with_own_empty_server().await;
         site.write("pipelines.yaml", pipelines);
+        site.ok("migrate").await;
+        site
+    }
+
+    pub async fn with_own_empty_server() -> Self {
+        let mut site = Self::bare();
         let server = PrivateServer::join(&site.folder.join(".habilitalo"), Path::new(PROGRAM)).await.unwrap();
         site.pool = Some(db::connect(server.connect_options(), 8).await.unwrap());
         site.private_server = Some(server);
-        site.ok("migrate").await;
         site
     }
 
@@ -111,10 +116,25 @@ impl Site {
         copy.env.extend(self.env.iter().cloned().chain([("HABILITALO_SECRET_KEY", key.trim().to_owned())]));
         let (folder, database) = (self.folder.display(), self.private_server.as_ref().unwrap().url("postgres"));
         copy.shell(&format!("cp -r {folder}/pipelines.yaml {folder}/jobs .")).await;
-        let scripts = manual::examples("docs/postgresql.md", "sh");
-        let script = scripts.iter().find(|script| script.contains("pg_dump")).unwrap();
-        copy.shell(&format!("NEW_DATABASE_URL=$DATABASE_URL DATABASE_URL='{database}'\n{script}")).await;
+        copy.restore_from(&database).await;
         copy
+    }
+
+    /// Dumps that database and restores it into ours, with the manual's commands.
+    pub async fn restore_from(&self, url: &str) {
+        let scripts = manual::examples("docs/postgresql.md", "sh");
+        let script: String = scripts.into_iter().filter(|script| script.contains("books.dump")).collect();
+        self.shell(&format!("NEW_DATABASE_URL=$DATABASE_URL DATABASE_URL='{url}'\n{script}")).await;
+    }
+
+    pub fn database_url(&self) -> &str {
+        &self.env.iter().rfind(|(name, _)| *name == "DATABASE_URL").unwrap().1
+    }
+
+    /// From now on, its commands and its pool take this way to the database.
+    pub async fn connect_to(&mut self, url: &str) {
+        self.pool = Some(db::connect(url.parse().unwrap(), 8).await.unwrap());
+        self.env.push(("DATABASE_URL", url.to_owned()));
     }
 
     pub fn pool(&self) -> &PgPool {
@@ -134,7 +154,7 @@ impl Site {
 
     /// Every row of every table, with binary values in hex.
     pub async fn everything_stored(&self) -> String {
-        let tables = "select array_agg(format('%I.%I', schemaname, tablename)) from pg_tables where schemaname in ('public', 'apalis')";
+        let tables = "select array_agg(format('%I.%I', schemaname, tablename)) from pg_tables where schemaname in ('habilitalo', 'apalis')";
         let mut stored = String::new();
         for table in self.sql::<Vec<String>>(tables).await {
             stored +=

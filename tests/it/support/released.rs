@@ -25,15 +25,19 @@ pub fn fixture(name: &str) -> String {
 
 impl Released {
     pub async fn unmigrated() -> Self {
-        let site = Site::unmigrated(&fixture("pipelines.yaml")).await;
+        Self::loaded(Site::unmigrated("").await, &fixture("database.sql")).await
+    }
+
+    /// `dump` is the fixture's, or a variant of it.
+    pub async fn loaded(site: Site, dump: &str) -> Self {
+        site.write("pipelines.yaml", fixture("pipelines.yaml"));
         for file in fs::read_dir(path("statements")).unwrap().map(Result::unwrap) {
             site.write(&format!("statements/{}", file.file_name().display()), fs::read(file.path()).unwrap());
         }
         let receiver = Receiver::start(async |_| "{}").await;
         let fintoc = Fintoc::start(vec![("CLP", serde_json::from_str(&fixture("fintoc.json")).unwrap())]).await;
-        let dump = fixture("database.sql")
-            .replace("http://receiver.invalid", &receiver.url)
-            .replace("http://fintoc.invalid", &fintoc.server.url);
+        let dump =
+            dump.replace("http://receiver.invalid", &receiver.url).replace("http://fintoc.invalid", &fintoc.server.url);
         // A dump empties the search path, so its connection must not go back to the pool.
         let mut connection = site.pool().acquire().await.unwrap().detach();
         connection.execute(sqlx::raw_sql(AssertSqlSafe(dump))).await.unwrap();
