@@ -42,6 +42,50 @@ async fn schemathesis_finds_no_server_error_or_mismatch() {
 }
 
 #[tokio::test]
+#[ignore = "needs openapi-spec-validator"]
+async fn the_openapi_document_is_valid() {
+    let site = Site::new(ONE_FEED).await;
+    let server = site.serve("--no-workers").await;
+    site.write("openapi.json", server.anonymous().get("/openapi.json").await.to_string());
+    assert_eq!(site.shell("openapi-spec-validator openapi.json").await, "openapi.json: OK\n");
+}
+
+/// The script generates a client from `openapi.json`, and runs its program from `$CLIENTS`.
+async fn import_with_a_generated_client(script: &str) {
+    let mut site = Site::new(ONE_FEED).await;
+    let (server, key) = (site.serve("").await, site.key("admin", "--org acme").await);
+    site.write("openapi.json", server.anonymous().get("/openapi.json").await.to_string());
+    let clients = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/clients");
+    site.env.extend([("URL", server.url.clone()), ("KEY", key), ("CLIENTS", clients.into())]);
+    assert_eq!(site.shell(script).await.lines().last(), Some("1"));
+    // The month came first, as a key of the feed's free-form `config` asked.
+    assert_eq!(site.movements("generated").await, [("2026-03-04".into(), "-900".into())]);
+}
+
+#[tokio::test]
+#[ignore = "needs openapi-python-client"]
+async fn a_generated_python_client_imports_a_statement() {
+    let script = r#"
+        openapi-python-client generate --path openapi.json --meta none --output-path generated
+        PYTHONPATH=. python3 "$CLIENTS/import_statement.py""#;
+    import_with_a_generated_client(script).await;
+}
+
+/// Unlike Python's, this generator gives an object only the keys that the document allows it in so many words.
+#[tokio::test]
+#[ignore = "needs openapi-typescript, openapi-fetch and typescript"]
+async fn a_generated_typescript_client_compiles_and_imports_a_statement() {
+    let script = r#"
+        openapi-typescript openapi.json --output generated.d.ts
+        if grep 'Record<string, never>' generated.d.ts | grep -v '^export type'; then exit 1; fi
+        ln -s "$(dirname "$(command -v openapi-typescript)")/../lib/node_modules" .
+        cp "$CLIENTS/import_statement.mts" .
+        tsc --strict --module nodenext --target es2022 import_statement.mts
+        node import_statement.mjs"#;
+    import_with_a_generated_client(script).await;
+}
+
+#[tokio::test]
 #[ignore = "needs honcho"]
 async fn honcho_runs_the_procfile() {
     let site = Site::unmigrated(ONE_FEED).await;
