@@ -154,7 +154,8 @@ impl Site {
 
     /// Every row of every table, with binary values in hex.
     pub async fn everything_stored(&self) -> String {
-        let tables = "select array_agg(format('%I.%I', schemaname, tablename)) from pg_tables where schemaname in ('habilitalo', 'apalis')";
+        let tables = "select array_agg(format('%I.%I', schemaname, tablename)) from pg_tables
+                      where schemaname in ('habilitalo', 'apalis')";
         let mut stored = String::new();
         for table in self.sql::<Vec<String>>(tables).await {
             stored +=
