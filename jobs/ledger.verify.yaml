@@ -1,5 +1,5 @@
 kind: ledger.verify
 timeout: 1h
-concurrency: 1
+concurrency: 2
 retry: { attempts: 3, first: 5s, factor: 4, max: 10m }
 retention: 30d

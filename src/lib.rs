@@ -34,4 +34,5 @@ pub mod matching;
 pub mod money;
 pub mod page;
 pub mod problem;
+pub mod shares;
 pub mod statements;

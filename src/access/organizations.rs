@@ -14,11 +14,18 @@ use crate::{
     declarations::{Name, unknown},
     page::{Page, PageRequest},
     problem::{conflict, not_found},
+    shares::Tenant,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct OrganizationId(pub i64);
+
+impl From<OrganizationId> for Tenant {
+    fn from(organization: OrganizationId) -> Self {
+        Self(organization.0)
+    }
+}
 
 #[derive(Clone, Debug, Serialize, FromRow, ToSchema)]
 #[serde(rename_all = "camelCase")]

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::{anomalies, history, outliers, patterns, recurrence, series, settings};
 use crate::{
     access::OrganizationId,
-    db,
+    db::{self, Pool},
     events::{Cause, Publication},
     feeds::changes,
     queue::{Attempt, Job, Outcome, Placement},
@@ -38,7 +38,7 @@ async fn due_from(
     Ok(due.bind(organization).bind(Json(settings)).bind(NaiveDate::default()).fetch_one(db).await?)
 }
 
-pub async fn is_due(pool: &sqlx::PgPool, organization: OrganizationId) -> Result<bool> {
+pub async fn is_due(pool: &Pool, organization: OrganizationId) -> Result<bool> {
     Ok(due_from(pool, organization, &settings::get(pool, organization).await?).await?.0.is_some())
 }
 

@@ -8,23 +8,50 @@ use axum::{
     http::StatusCode,
 };
 use futures_util::StreamExt;
-use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
     Api,
     error::{ApiError, ApiResult},
 };
-use crate::{declarations::check_nesting, feeds::Source, operations::Actor};
+use crate::{
+    declarations::check_nesting,
+    feeds::Source,
+    operations::Actor,
+    shares::{Share, Shares, Tenant},
+};
 
-pub const MAX_KIB_IN_MEMORY: usize = 1 << 20;
-const MAX_JSON_BYTES: usize = 16 << 20;
-pub const MULTIPART_OVERHEAD_BYTES: usize = 64 << 10;
+const JSON: Bound = Bound { max_bytes: 16 << 20, growth: 16 };
+const MULTIPART_OVERHEAD_BYTES: usize = 64 << 10;
 /// Smaller bodies are not counted, so that they never wait behind uploads.
 const UNCOUNTED_BYTES: usize = 1 << 20;
-const MAX_SILENCE: Duration = Duration::from_secs(30);
+/// A body has this long, and more for what has arrived. It may never pause for longer.
+const GRACE: Duration = Duration::from_secs(30);
+const MIN_BYTES_PER_SECOND: usize = 128 << 10;
 const MAX_DISCARDING: Duration = Duration::from_secs(5);
 
-pub type Memory = Option<OwnedSemaphorePermit>;
+/// A body's share of the server's memory, if it is large enough to count.
+pub type Memory = Option<Share>;
+
+/// In KiB. One organization has room for two of the largest files, and some more.
+pub(super) fn shares() -> Shares {
+    Shares::new(1 << 20, 640 << 10)
+}
+
+/// How large a body may be.
+#[derive(Clone, Copy)]
+pub struct Bound {
+    pub max_bytes: usize,
+    /// How many bytes of memory each of its bytes may come to, once parsed.
+    pub growth: usize,
+}
+
+impl Bound {
+    /// Of a multipart form with one file, which is copied out of it.
+    pub fn of_form(max_file_bytes: usize) -> Self {
+        Self { max_bytes: max_file_bytes + MULTIPART_OVERHEAD_BYTES, growth: 2 }
+    }
+}
 
 fn too_large(max_bytes: usize) -> ApiError {
     ApiError::new(
@@ -34,23 +61,36 @@ fn too_large(max_bytes: usize) -> ApiError {
     )
 }
 
-pub async fn read(api: &Api, body: Body, max_bytes: usize) -> ApiResult<(Vec<u8>, Option<OwnedSemaphorePermit>)> {
+pub async fn read(
+    api: &Api,
+    tenant: Tenant,
+    body: Body,
+    Bound { max_bytes, growth }: Bound,
+) -> ApiResult<(Vec<u8>, Memory)> {
     let stated = body.size_hint().exact().map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
     let mut chunks = body.into_data_stream();
     let (mut bytes, mut share) = (Vec::new(), None);
+    let mut started = Instant::now();
     while stated.unwrap_or(0).max(bytes.len()) <= max_bytes {
         if share.is_none() && stated.unwrap_or(bytes.len()) > UNCOUNTED_BYTES {
-            share = api.body_memory.clone().acquire_many_owned((stated.unwrap_or(max_bytes) >> 10) as u32).await.ok();
+            share = Some(api.body_memory.take(tenant, (stated.unwrap_or(max_bytes) * growth) >> 10).await?);
             bytes.reserve_exact(stated.unwrap_or(0));
+            // The wait was ours.
+            started = Instant::now();
         }
-        match timeout(MAX_SILENCE, chunks.next()).await {
+        let deadline = started + GRACE + Duration::from_secs((bytes.len() / MIN_BYTES_PER_SECOND) as u64);
+        match timeout_at(deadline.min(Instant::now() + GRACE), chunks.next()).await {
             Ok(None) => return Ok((bytes, share)),
             Ok(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
             Ok(Some(Err(_))) => {
                 return Err(ApiError::malformed("INCOMPLETE_BODY", "the body ended before it was complete"));
             }
             Err(_) => {
-                return Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "INCOMPLETE_BODY", "the body stopped arriving"));
+                return Err(ApiError::new(
+                    StatusCode::REQUEST_TIMEOUT,
+                    "INCOMPLETE_BODY",
+                    "the body stopped arriving, or came too slowly",
+                ));
             }
         }
     }
@@ -61,7 +101,7 @@ pub async fn read(api: &Api, body: Body, max_bytes: usize) -> ApiResult<(Vec<u8>
 
 /// Not yet parsed. An empty one is `{}`.
 pub async fn json(api: &Api, actor: &Actor, body: Body) -> ApiResult<(Vec<u8>, Memory)> {
-    let (bytes, memory) = read(api, body, MAX_JSON_BYTES).await?;
+    let (bytes, memory) = read(api, actor.tenant(), body, JSON).await?;
     let bytes = if bytes.trim_ascii().is_empty() { b"{}".into() } else { bytes };
     check_nesting(&bytes).map_err(|cause| ApiError::malformed("TOO_DEEP", format!("the body is refused: {cause}")))?;
     if let Err(error) = serde_json::from_slice::<&serde_json::value::RawValue>(&bytes) {
@@ -77,7 +117,9 @@ impl FromRequest<Api> for Unauthenticated {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
-        Ok(Self(read(api, request.into_body(), UNCOUNTED_BYTES).await?.0))
+        Ok(Self(
+            read(api, Tenant::default(), request.into_body(), Bound { max_bytes: UNCOUNTED_BYTES, growth: 1 }).await?.0,
+        ))
     }
 }
 
@@ -89,7 +131,13 @@ pub async fn file(
     max_bytes: usize,
 ) -> ApiResult<(Source, Memory)> {
     let is_form = content_type.to_ascii_lowercase().starts_with("multipart/form-data");
-    let (bytes, memory) = read(api, body, max_bytes + if is_form { MULTIPART_OVERHEAD_BYTES } else { 0 }).await?;
+    let (bytes, memory) = read(
+        api,
+        actor.tenant(),
+        body,
+        if is_form { Bound::of_form(max_bytes) } else { Bound { max_bytes, growth: 1 } },
+    )
+    .await?;
     let (name, bytes) = if is_form { only_file(content_type, bytes).await? } else { (None, bytes) };
     Ok((source(name, bytes, max_bytes).await?, memory))
 }

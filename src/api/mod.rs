@@ -14,24 +14,22 @@ use std::sync::Arc;
 
 use axum::{Router, http::StatusCode, middleware};
 use error::ApiError;
-use tokio::sync::Semaphore;
 
-use crate::operations::Operations;
+use crate::{operations::Operations, shares::Shares};
 
 /// What handlers share.
 #[derive(Clone)]
 pub struct Api {
     pub(crate) operations: Arc<Operations>,
     openapi: Arc<str>,
-    /// In KiB.
-    body_memory: Arc<Semaphore>,
+    body_memory: Arc<Shares>,
 }
 
 /// `pages` are served beside the API, and are not in its document.
 pub fn router(operations: Arc<Operations>, pages: impl FnOnce(&Api) -> Router<Api>) -> anyhow::Result<Router> {
     let (router, document) = routes::all().split_for_parts();
     let openapi = serde_json::to_string(&openapi::complete(document)?)?.into();
-    let api = Api { operations, openapi, body_memory: Arc::new(Semaphore::new(body::MAX_KIB_IN_MEMORY)) };
+    let api = Api { operations, openapi, body_memory: Arc::new(body::shares()) };
     Ok(router
         .merge(pages(&api))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "NO_SUCH_ROUTE", "/openapi.json lists the routes"))

@@ -8,7 +8,7 @@ use utoipa::{OpenApi, openapi};
 use super::{
     caller::ORGANIZATION_HEADER,
     error::{self, ProblemDocument},
-    write::IDEMPOTENCY_HEADER,
+    write::{IDEMPOTENCY_HEADER, STATE_HEADER},
 };
 use crate::{declarations::Moment, pipelines::runs::RunState, queue::JobState};
 
@@ -39,8 +39,9 @@ pub fn complete(document: openapi::OpenApi) -> Result<Value> {
             if method == "post" {
                 parameters.push(header(
                     IDEMPOTENCY_HEADER,
-                    "For 7 days, the same request with this key gets the first answer",
+                    "For 7 days, the same user's same request with this key gets the first answer",
                 ));
+                parameters.push(header(STATE_HEADER, "Refuse the change unless its target is still in this state"));
             }
             operation["parameters"] = parameters.into();
         }

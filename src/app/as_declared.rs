@@ -3,23 +3,23 @@
 use std::ops::{Deref, DerefMut};
 
 use anyhow::Result;
-use sqlx::{PgConnection, Postgres, pool::PoolConnection};
+use sqlx::PgConnection;
 use tokio::sync::{MappedMutexGuard, MutexGuard};
 
 use super::{App, declared};
-use crate::db::Tx;
+use crate::db::{Connection, Pool, Tx};
 
 /// A connection for reading what may be declared.
 pub enum AsDeclared<'a> {
-    Stored(PoolConnection<Postgres>),
+    Stored(Connection),
     /// The file is stored in this transaction, which never commits.
     Trial(MappedMutexGuard<'a, Tx>),
 }
 
 impl App {
-    pub async fn as_declared(&self) -> Result<AsDeclared<'_>> {
+    pub async fn as_declared(&self, pool: &Pool) -> Result<AsDeclared<'_>> {
         if !self.has_unstored_edits {
-            return Ok(AsDeclared::Stored(self.pool().acquire().await?));
+            return Ok(AsDeclared::Stored(pool.acquire().await?));
         }
         let mut trial = self.trial.lock().await;
         let tx = match trial.take() {

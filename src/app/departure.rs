@@ -11,12 +11,12 @@ use anyhow::{Result, ensure};
 use futures_util::TryStreamExt;
 use indexmap::IndexMap;
 use serde_json::value::{RawValue, to_raw_value};
-use sqlx::{AssertSqlSafe, PgConnection, PgPool};
+use sqlx::{AssertSqlSafe, PgConnection};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
 use crate::{
     access::{Organization, OrganizationId, audit},
-    db::{Download, Sink},
+    db::{Download, Pool, Sink},
     problem::{conflict, invalid},
     secrets::redact::Redactor,
 };
@@ -73,7 +73,7 @@ impl Spool {
 }
 
 /// A zip file: each table as JSON lines, without secrets, and each source file as it came.
-pub fn export(pool: &PgPool, redactor: Redactor, organization: Organization) -> Download {
+pub fn export(pool: &Pool, redactor: Redactor, organization: Organization) -> Download {
     Download::start(pool, move |connection, sink| Box::pin(write_archive(connection, redactor, organization, sink)))
 }
 

@@ -42,8 +42,8 @@ pub struct ReturnedEndpoint {
 impl Migration {
     pub async fn run(&self, project: &Project, require_database_url: bool) -> Result<Migrated> {
         let database = Database::connect(project, require_database_url).await?;
-        let migrations = db::schema::prepare(&database.pool, Upgrade::Allowed).await?;
         let mut tx = database.pool.begin().await?;
+        let migrations = db::schema::prepare_in(&mut tx, Upgrade::Allowed).await?;
         SecretKey::unlock(&project.vault, &mut tx, database.private_folder.as_deref()).await?;
         let stored = declared::take_turn(&mut tx).await?;
         if let Some(stored) = stored.filter(|_| !self.replace && database.private_server.is_none()) {

@@ -22,11 +22,11 @@ pub use organization::OrganizationDeclaration;
 pub use project::Project;
 use secret_key::SecretKey;
 pub use service::Service;
-use sqlx::{PgPool, postgres::PgConnectOptions};
+use sqlx::postgres::PgConnectOptions;
 use tokio::sync::Mutex;
 
 use crate::{
-    db::{self, Tx, private::PrivateServer, schema::Upgrade},
+    db::{self, Pool, Tx, private::PrivateServer, schema::Upgrade},
     declarations::Span,
     problem::invalid,
     queue::{self, Queue},
@@ -58,15 +58,20 @@ pub enum Purpose {
 
 /// The shared database that `DATABASE_URL` names, or else the private one.
 struct Database {
-    pool: PgPool,
+    pool: Pool,
     private_server: Option<PrivateServer>,
     private_folder: Option<PathBuf>,
 }
 
 impl Database {
     async fn connect(project: &Project, require_url: bool) -> Result<Self> {
-        let size = setting::<std::num::NonZeroU16>("HABILITALO_POOL_SIZE")?;
-        let size = size.map_or(db::DEFAULT_POOL_SIZE, |size| size.get().into());
+        let size = setting::<u16>("HABILITALO_POOL_SIZE")?.map_or(db::DEFAULT_CONNECTIONS, usize::from);
+        if size < db::MIN_CONNECTIONS {
+            tracing::warn!(
+                "HABILITALO_POOL_SIZE is taken as {}, the fewest that a process can work with",
+                db::MIN_CONNECTIONS
+            );
+        }
         if let Some(url) = env::var("DATABASE_URL").ok().filter(|url| !url.is_empty()) {
             let pool = db::connect(parse_url(&url)?, size).await?;
             return Ok(Self { pool, private_server: None, private_folder: None });
@@ -118,7 +123,7 @@ impl App {
         })
     }
 
-    pub fn pool(&self) -> &PgPool {
+    pub fn pool(&self) -> &Pool {
         &self.queue.pool
     }
 

@@ -3,13 +3,12 @@
 use std::{convert::Infallible, time::Duration};
 
 use anyhow::Result;
-use sqlx::PgPool;
 use tokio::{task::JoinHandle, time::sleep};
 
 use super::App;
 use crate::{
     access::idempotency,
-    db,
+    db::{self, Pool},
     events::webhooks::endpoints,
     feeds::held,
     pipelines::{runs, schedules},
@@ -30,7 +29,7 @@ impl Service {
         let fires_schedules = kinds.iter().next().is_some();
         let worker = Worker::start(&app.queue, kinds, WorkerOptions { lease: app.lease, only_for: None }).await?;
         // A slot must not wait for a connection behind busy jobs.
-        let (clock_pool, pool) = (db::side_pool(app.pool(), 1), app.pool().clone());
+        let (clock_pool, pool) = (app.pool().quick(), app.pool().clone());
         let duties = tokio::spawn(async move {
             if fires_schedules {
                 tokio::join!(fire_schedules(&clock_pool), tidy(&pool));
@@ -46,7 +45,7 @@ impl Service {
     }
 }
 
-async fn fire_schedules(pool: &PgPool) -> Infallible {
+async fn fire_schedules(pool: &Pool) -> Infallible {
     loop {
         let rest = schedules::tick(pool).await.unwrap_or_else(|error| {
             db::log_failure("fire schedules", &error);
@@ -56,7 +55,7 @@ async fn fire_schedules(pool: &PgPool) -> Infallible {
     }
 }
 
-async fn tidy(pool: &PgPool) -> Infallible {
+async fn tidy(pool: &Pool) -> Infallible {
     loop {
         if let Err(error) = idempotency::prune(pool)
             .await

@@ -45,7 +45,6 @@ pub enum Steps {
 /// The runs that this command waits for.
 struct Attendance<'a> {
     session: &'a Session,
-    worker: &'a Worker,
     own: Vec<Uuid>,
     /// Left by other commands. These are worked, but not waited for through a long pause.
     adopted: Vec<Uuid>,
@@ -138,7 +137,7 @@ pub async fn attend(
     let options = WorkerOptions { lease: app.lease, only_for: Some(organizations) };
     // A command ends when it likes, and should not cut a process's call short.
     let worker = Worker::start(&app.queue, app.project.kinds.clone().without(processes::Call::KIND), options).await?;
-    let mut attendance = Attendance { session, worker: &worker, own: Vec::new(), adopted, steps };
+    let mut attendance = Attendance { session, own: Vec::new(), adopted, steps };
     let work = async {
         if !attendance.adopted.is_empty() {
             tell(&format!("Finishing {}.", output::count(attendance.adopted.len(), "interrupted run")));

@@ -22,6 +22,7 @@ pub use manifest::Manifest;
 pub use registry::Registry;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
+use tokio_util::sync::CancellationToken;
 pub use transform::transform;
 
 use crate::{
@@ -59,6 +60,11 @@ pub trait Connector: Send + Sync {
         None
     }
 
+    /// Roughly the most memory that this source takes while it is read and matched.
+    fn parsed_bytes(&self, source: &[u8]) -> usize {
+        crate::statements::parsed_bytes(source)
+    }
+
     /// Pure, and possibly slow: call it off the async threads.
     fn read(&self, source: &[u8], context: &Context) -> Result<Box<dyn Records>, Refusal>;
 }
@@ -82,6 +88,8 @@ pub struct Context {
     pub is_fetched: bool,
     /// When reprocessing: the records that failed, since the others may have changed meanwhile.
     pub failed_lines: Option<HashSet<u32>>,
+    /// Nobody waits for the reading any more, so a slow one should stop.
+    pub abandoned: CancellationToken,
 }
 
 impl Context {

@@ -7,14 +7,13 @@ use axum::{
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use tokio::sync::OwnedSemaphorePermit;
 use url::form_urlencoded;
 
 use super::visit::Visit;
 use crate::{
     api::{
         Api,
-        body::{self, Unauthenticated},
+        body::{self, Bound, Memory, Unauthenticated},
         error::{ApiError, ApiResult},
     },
     declarations::{Fault, decode},
@@ -120,7 +119,7 @@ impl FromRequest<Api> for Form {
 /// A form with one file.
 pub struct FileForm<const MAX_BYTES: usize> {
     pub file: Source,
-    _memory: Option<OwnedSemaphorePermit>,
+    _memory: Memory,
 }
 
 impl<const MAX_BYTES: usize> FromRequest<Api> for FileForm<MAX_BYTES> {
@@ -129,10 +128,12 @@ impl<const MAX_BYTES: usize> FromRequest<Api> for FileForm<MAX_BYTES> {
     async fn from_request(request: Request, api: &Api) -> ApiResult<Self> {
         let (parts, stream) = request.into_parts();
         let content_type = parts.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let (bytes, memory) = body::read(api, stream, MAX_BYTES + body::MULTIPART_OVERHEAD_BYTES).await?;
+        let visit: Option<Visit> = parts.extensions.get().cloned();
+        let tenant = visit.as_ref().map(|visit| visit.actor.tenant()).unwrap_or_default();
+        let (bytes, memory) = body::read(api, tenant, stream, Bound::of_form(MAX_BYTES)).await?;
         let mut found = body::form_parts(content_type, bytes).await.unwrap_or_default();
         let token = found.iter().find(|part| part.field == CSRF_FIELD);
-        check_token(parts.extensions.get().cloned(), token.map_or(&[], |part| &part.bytes))?;
+        check_token(visit, token.map_or(&[], |part| &part.bytes))?;
         let part = found.extract_if(.., |part| part.file_name.is_some() && !part.bytes.is_empty()).next();
         let part = part.ok_or_else(|| invalid("EMPTY_FILE", "choose a file that is not empty"))?;
         Ok(Self { file: body::source(part.file_name, part.bytes, MAX_BYTES).await?, _memory: memory })

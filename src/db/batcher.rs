@@ -2,55 +2,72 @@
 
 use anyhow::{Result, anyhow};
 use futures_util::future::BoxFuture;
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgConnection;
 use tokio::sync::{mpsc, oneshot};
+
+use super::Pool;
 
 const MAX_BATCH_ITEMS: usize = 256;
 
-/// Answers each input, in order.
+/// Answers each input, in order. If it fails, it has changed nothing.
 type Work<I, O> = for<'a> fn(&'a mut PgConnection, &'a [I]) -> BoxFuture<'a, Result<Vec<O>>>;
 
-pub struct Batcher<I, O>(mpsc::Sender<(I, oneshot::Sender<Result<O>>)>);
+enum Answer<I, O> {
+    Done(Result<O>),
+    /// Some input of its batch met a lock.
+    Blocked(I),
+}
+
+pub struct Batcher<I, O> {
+    sender: mpsc::Sender<(I, oneshot::Sender<Answer<I, O>>)>,
+    work: Work<I, O>,
+}
 
 impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
-    /// It has a connection of its own, so it never waits behind slow requests or jobs.
-    pub fn start(main: &PgPool, work: Work<I, O>) -> Self {
-        let pool = super::planned_once(main);
-        let (sender, mut receiver) = mpsc::channel::<(I, oneshot::Sender<Result<O>>)>(MAX_BATCH_ITEMS);
+    /// Batches use quick connections, so they never wait behind slow requests or jobs.
+    pub fn start(pool: &Pool, work: Work<I, O>) -> Self {
+        let pool = pool.quick();
+        let (sender, mut receiver) = mpsc::channel(MAX_BATCH_ITEMS);
         tokio::spawn(async move {
             let mut waiting = Vec::new();
-            let mut held = None;
             while receiver.recv_many(&mut waiting, MAX_BATCH_ITEMS).await > 0 {
-                let (inputs, askers): (Vec<I>, Vec<_>) = waiting.drain(..).unzip();
-                let batch = async {
-                    let mut connection = match held.take() {
-                        Some(connection) => connection,
-                        None => pool.acquire().await?,
-                    };
-                    let outputs = work(&mut connection, &inputs).await?;
-                    // Giving it back costs a round trip, which is wasted while more is waiting.
-                    held = (!receiver.is_empty()).then_some(connection);
-                    anyhow::Ok(outputs)
-                };
-                match batch.await {
-                    Ok(outputs) => {
-                        askers.into_iter().zip(outputs).for_each(|(asker, output)| drop(asker.send(Ok(output))))
-                    }
-                    Err(error) => {
-                        let unreachable = super::is_unreachable(&error);
-                        let copy = || if unreachable { sqlx::Error::PoolTimedOut.into() } else { anyhow!("{error:#}") };
-                        askers.into_iter().for_each(|asker| drop(asker.send(Err(copy()))));
-                    }
+                let (inputs, askers): (Vec<I>, Vec<oneshot::Sender<_>>) = waiting.drain(..).unzip();
+                for (asker, answer) in askers.into_iter().zip(answers(&pool, work, inputs).await) {
+                    let _ = asker.send(answer);
                 }
             }
         });
-        Self(sender)
+        Self { sender, work }
     }
 
-    /// The input must be one that cannot fail by itself, since it shares its batch's fate.
-    pub async fn ask(&self, input: I) -> Result<O> {
+    /// The input must be one that cannot fail by itself, since it shares its batch's fate. If its batch meets a lock,
+    /// it goes alone through `own`, so that only the inputs that must wait do.
+    pub async fn ask(&self, own: &Pool, input: I) -> Result<O> {
         let (asker, answer) = oneshot::channel();
-        self.0.send((input, asker)).await.map_err(|_| anyhow!("the server is stopping"))?;
-        answer.await?
+        self.sender.send((input, asker)).await.map_err(|_| anyhow!("the server is stopping"))?;
+        match answer.await? {
+            Answer::Done(output) => output,
+            Answer::Blocked(input) => Box::pin(self.alone(own, input)).await,
+        }
+    }
+
+    async fn alone(&self, own: &Pool, input: I) -> Result<O> {
+        let mut tx = own.begin().await?;
+        let output = (self.work)(&mut tx, &[input]).await?.remove(0);
+        tx.commit().await?;
+        Ok(output)
+    }
+}
+
+async fn answers<I, O>(pool: &Pool, work: Work<I, O>, inputs: Vec<I>) -> Vec<Answer<I, O>> {
+    let worked = async { work(&mut *pool.acquire().await?, &inputs).await };
+    match worked.await {
+        Ok(outputs) => outputs.into_iter().map(|output| Answer::Done(Ok(output))).collect(),
+        Err(error) if super::is_blocked(&error) => inputs.into_iter().map(Answer::Blocked).collect(),
+        Err(error) => {
+            let is_unreachable = super::is_unreachable(&error);
+            let copy = || if is_unreachable { sqlx::Error::PoolTimedOut.into() } else { anyhow!("{error:#}") };
+            inputs.iter().map(|_| Answer::Done(Err(copy()))).collect()
+        }
     }
 }

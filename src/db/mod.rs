@@ -4,7 +4,9 @@ mod batcher;
 mod connecting;
 mod copy;
 mod download;
+mod held;
 mod ids;
+mod pool;
 pub mod private;
 pub mod schema;
 mod types;
@@ -13,18 +15,17 @@ use std::time::Duration;
 
 use anyhow::Result;
 pub use batcher::Batcher;
-use connecting::planned_once;
-pub use connecting::{connect, side_pool};
+pub use connecting::connect;
 pub use copy::CopyRows;
 pub use download::{Download, Sink};
+pub use held::{Connection, Tx};
 pub use ids::OrderedIds;
-use sqlx::{Executor, PgConnection, PgPool, Postgres, Transaction};
+pub use pool::{DEFAULT_CONNECTIONS, MIN_CONNECTIONS, Pool};
+use sqlx::{Executor, PgConnection};
 pub(crate) use types::text_enum;
 
-pub const DEFAULT_POOL_SIZE: u32 = 10;
 const FEW_ROWS: usize = 200;
-
-pub type Tx = Transaction<'static, Postgres>;
+const BEGIN_SNAPSHOT: &str = "begin isolation level repeatable read read only";
 
 /// An import grows tables faster than their statistics follow, and the planner would then read them whole.
 #[rustfmt::skip]
@@ -38,12 +39,12 @@ use by_keys;
 
 /// A transaction for work on thousands of rows, found by their keys. It plans afresh, since a plan that was kept from when
 /// the tables were small could cost so many rows dearly.
-pub async fn begin_bulk(pool: &PgPool) -> Result<Tx> {
+pub async fn begin_bulk(pool: &Pool) -> Result<Tx> {
     begin_for(pool, usize::MAX).await
 }
 
 /// Like [`begin_bulk`], but plans are kept if the rows are so few that planning would be a large part of the work.
-pub async fn begin_for(pool: &PgPool, rows: usize) -> Result<Tx> {
+pub async fn begin_for(pool: &Pool, rows: usize) -> Result<Tx> {
     let begin = match rows {
         ..=FEW_ROWS => concat!("begin; ", by_keys!("set local", "force_generic_plan")),
         _ => concat!("begin; ", by_keys!("set local", "force_custom_plan")),
@@ -58,8 +59,8 @@ pub async fn go_bulk(connection: &mut PgConnection) -> Result<()> {
 }
 
 /// A transaction that sees one moment of the database, for answers made of several queries.
-pub async fn begin_snapshot(pool: &PgPool) -> Result<Tx> {
-    Ok(pool.begin_with("begin isolation level repeatable read read only").await?)
+pub async fn begin_snapshot(pool: &Pool) -> Result<Tx> {
+    Ok(Tx::begin(pool.acquire().await?, BEGIN_SNAPSHOT).await?)
 }
 
 /// For queries that read all of an organization's rows. Straight after a large change the statistics may say that a
@@ -85,14 +86,19 @@ pub fn is_unreachable(error: &anyhow::Error) -> bool {
         || sqlstate(error).is_some_and(|code| ["08", "53", "57"].iter().any(|class| code.starts_with(class)))
 }
 
-pub async fn ping(pool: &PgPool, patience: Duration) -> Result<()> {
-    tokio::time::timeout(patience, pool.execute("select")).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))?;
+/// Whether a quick connection gave up waiting for a lock.
+pub fn is_blocked(error: &anyhow::Error) -> bool {
+    sqlstate(error).as_deref() == Some("55P03")
+}
+
+pub async fn ping(pool: &Pool, patience: Duration) -> Result<()> {
+    tokio::time::timeout(patience, pool.quick().execute("select")).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))?;
     Ok(())
 }
 
 /// For background work that will be tried again. An outage is reported once, by the heartbeat, and not by every task.
 pub fn log_failure(doing: &str, error: &anyhow::Error) {
-    match is_unreachable(error) {
+    match is_unreachable(error) || is_blocked(error) {
         true => tracing::debug!("cannot {doing}: {error:#}"),
         false => tracing::error!("cannot {doing}: {error:#}"),
     }

@@ -4,8 +4,9 @@ mod queue_tables;
 mod relocation;
 
 use anyhow::{Context, Result, bail, ensure};
-use sqlx::{AssertSqlSafe, Executor, PgConnection, PgPool, migrate::Migrator};
+use sqlx::{AssertSqlSafe, Executor, PgConnection, migrate::Migrator};
 
+use super::Pool;
 use crate::problem::conflict;
 
 static MIGRATIONS: Migrator = sqlx::migrate!();
@@ -76,18 +77,24 @@ impl Home {
 
 /// Brings the schemas to this version and closes them to other roles. A database without them is always set up.
 /// Answers how many migrations ran.
-pub async fn prepare(pool: &PgPool, upgrade: Upgrade) -> Result<usize> {
+pub async fn prepare(pool: &Pool, upgrade: Upgrade) -> Result<usize> {
     if is_ready(&mut *pool.acquire().await?).await? {
         return Ok(0);
     }
-    // One transaction, so that nobody ever finds the schemas half set up, or open.
     let mut tx = pool.begin().await?;
+    let migrations = prepare_in(&mut tx, upgrade).await?;
+    tx.commit().await?;
+    Ok(migrations)
+}
+
+/// The same in the caller's transaction. It is one, so that nobody ever finds the schemas half set up, or open.
+pub async fn prepare_in(tx: &mut PgConnection, upgrade: Upgrade) -> Result<usize> {
     tx.execute("select pg_advisory_xact_lock(hashtext('habilitalo schema')); set local client_min_messages = error")
         .await?;
-    require_supported_postgres(&mut tx).await?;
-    let home = Home::find(&mut tx).await?;
+    require_supported_postgres(tx).await?;
+    let home = Home::find(tx).await?;
     let applied = match &home {
-        Some(home) => home.applied(&mut tx).await?,
+        Some(home) => home.applied(tx).await?,
         None => 0,
     };
     let missing = MIGRATIONS.iter().count() - applied;
@@ -96,23 +103,22 @@ pub async fn prepare(pool: &PgPool, upgrade: Upgrade) -> Result<usize> {
             bail!(conflict("SCHEMA_OUTDATED", "the database has an older schema; run `habilitalo migrate`"));
         }
         Some(home) => {
-            home.act_as_owner(&mut tx).await?;
+            home.act_as_owner(tx).await?;
             if !home.is_our_own() {
-                create_schema(&mut tx, "habilitalo").await?;
-                let moved = relocation::move_from(&mut tx, &home.schema, applied).await;
+                create_schema(tx, "habilitalo").await?;
+                let moved = relocation::move_from(tx, &home.schema, applied).await;
                 moved.with_context(|| format!("cannot move Habilitalo's tables out of the schema {}", home.schema))?;
             }
         }
         None => {
-            create_schema(&mut tx, "habilitalo").await?;
-            create_schema(&mut tx, "apalis").await?;
+            create_schema(tx, "habilitalo").await?;
+            create_schema(tx, "apalis").await?;
             queue_tables::migrator().run(&mut *tx).await.context("cannot set up the queue's tables")?;
         }
     }
     MIGRATIONS.run(&mut *tx).await.context("cannot migrate the database")?;
-    let outsiders = outsiders(&mut tx).await?;
+    let outsiders = outsiders(tx).await?;
     tx.execute("call make_private()").await.context("cannot close Habilitalo's schemas to other roles")?;
-    tx.commit().await?;
     if home.is_some() && !outsiders.is_empty() {
         tracing::warn!("revoked the grants on Habilitalo's data that these roles held: {}", outsiders.join(", "));
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgConnection;
 
 use super::{
     Cause,
@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     access::OrganizationId,
+    db::Pool,
     page::{MAX_PAGE_ITEMS, PageRequest},
     queue::{self, NewJob, Origin, Placement},
 };
@@ -68,7 +69,7 @@ pub(super) async fn tell(
 
 impl Heard {
     /// Its next events, in order. None are left when it answers none.
-    pub async fn take(&mut self, pool: &PgPool) -> Result<Vec<LoggedEvent>> {
+    pub async fn take(&mut self, pool: &Pool) -> Result<Vec<LoggedEvent>> {
         let Sequences { first, last } = self.sequences;
         if first > last {
             return Ok(Vec::new());

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::value::RawValue;
-use sqlx::PgPool;
 use utoipa::ToSchema;
 
 use super::{
@@ -12,6 +11,7 @@ use super::{
 };
 use crate::{
     access::OrganizationId,
+    db::Pool,
     page::{Page, PageRequest},
 };
 
@@ -39,7 +39,7 @@ pub struct LoggedEvent {
 ///
 /// Every page that has events has a cursor. An empty page means that the reader has caught up, and should keep its own.
 pub async fn read(
-    pool: &PgPool,
+    pool: &Pool,
     of: Option<OrganizationId>,
     only_type: Option<&str>,
     request: &PageRequest,
@@ -77,7 +77,7 @@ pub async fn read(
 
 /// From the block that holds the place `after`, or the next.
 async fn blocks_after(
-    pool: &PgPool,
+    pool: &Pool,
     of: Option<OrganizationId>,
     only_type: Option<&str>,
     after: i64,
@@ -113,7 +113,7 @@ impl Cursor {
 }
 
 /// Transactions of different organizations commit in any order, so their blocks are put in line only once they have.
-async fn assign_positions(pool: &PgPool) -> Result<()> {
+async fn assign_positions(pool: &Pool) -> Result<()> {
     let mut tx = pool.begin().await?;
     sqlx::query("select pg_advisory_xact_lock(hashtext('habilitalo event positions'))").execute(&mut *tx).await?;
     loop {

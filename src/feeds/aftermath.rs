@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use sqlx::{FromRow, PgPool};
+use sqlx::FromRow;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::reconciliation::{self, Gap};
+use crate::db::Pool;
 
 /// As the accounts stand now.
 #[derive(Serialize, FromRow, ToSchema)]
@@ -24,7 +25,7 @@ pub struct Aftermath {
 }
 
 /// The caller has checked who may see these imports.
-pub async fn of(pool: &PgPool, imports: &[Uuid]) -> Result<Aftermath> {
+pub async fn of(pool: &Pool, imports: &[Uuid]) -> Result<Aftermath> {
     let found = sqlx::query_as(
         "with own as materialized (select * from imports where id = any ($1))
          select array(select name from accounts a join opening_balances o on o.account_id = a.id

@@ -17,7 +17,7 @@ use super::{
     imports::{self, Import, RefusalView},
     lessons,
     plan::{self, Occasion, Plan},
-    replacements, rereading, review, sources, stage,
+    replacements, rereading, review, room, sources, stage,
 };
 use crate::{
     connectors::{Context, Registry, statement_files},
@@ -65,7 +65,8 @@ impl Job for Ingest {
             trace_id: attempt.origin.trace_id.simple().to_string(),
             ..feed.context(pool, import.options).await?
         };
-        let planned = plan::read(connectors, &import.connector, context, source).await?;
+        let room = room::take(connectors, &feed, &source).await?;
+        let planned = plan::read(connectors, &import.connector, context, source, Some(room.clone())).await?;
         let reads_as_before = |plan: &Plan| {
             import.row_count == Some(plan.rows.len() as i32)
                 && import.summary.as_ref().is_some_and(|before| before.layout == plan.records.summary().layout)

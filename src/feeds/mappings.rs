@@ -2,14 +2,13 @@
 
 use anyhow::Result;
 use serde_json::{Map, Value};
-use sqlx::PgPool;
-use tokio::task::spawn_blocking;
 
-use super::{Feed, Source, plan};
+use super::{Feed, Source, plan, room};
 use crate::{
     connectors::{ReadOptions, Registry, statement_files},
+    db::Pool,
     problem::invalid,
-    statements::{self, Mapping, Sample},
+    statements::{Mapping, Sample},
 };
 
 /// A mapping of this sample's layout, from checked keys of a feed's `config`.
@@ -35,13 +34,12 @@ pub async fn of_source(
     source: &Source,
     config: Map<String, Value>,
 ) -> Result<Mapping> {
-    let bytes = source.bytes.clone();
-    of_sample(connectors, feed, spawn_blocking(move || statements::sample(&bytes)).await?.as_ref(), config)
+    of_sample(connectors, feed, room::sample(connectors, feed, &source.bytes).await?.as_ref(), config)
 }
 
 /// Refuses a mapping under which its own file cannot be read, so that the feed never keeps one.
 pub async fn check(
-    pool: &PgPool,
+    pool: &Pool,
     connectors: &Registry,
     feed: &Feed,
     source: &Source,
@@ -49,7 +47,8 @@ pub async fn check(
     options: ReadOptions,
 ) -> Result<()> {
     let context = feed.trying([mapping.clone()]).context(pool, options).await?;
-    let read = plan::read(connectors, &feed.connector, context, source.bytes.clone()).await?;
+    let room = room::take(connectors, feed, &source.bytes).await?;
+    let read = plan::read(connectors, &feed.connector, context, source.bytes.clone(), Some(room)).await?;
     read.map(drop)
         .map_err(|refusal| invalid(refusal.code, format!("{}: {refusal}; nothing was imported or kept", source.name)))
 }

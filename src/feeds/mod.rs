@@ -45,6 +45,7 @@ mod rereading;
 mod restate;
 pub mod results;
 pub mod review;
+pub mod room;
 pub mod rules;
 mod sources;
 mod stage;

@@ -18,6 +18,7 @@ use super::{
     named::{self, Named, SeenEvent},
     replacements::{self, Replacement},
     review::Decision,
+    room::Room,
 };
 use crate::{
     connectors::{Aside, Context, Records, Registry},
@@ -57,15 +58,22 @@ pub struct Occasion<'a> {
     pub import: Option<Uuid>,
 }
 
-/// Reads a source. Its rows have no fate until [`Plan::decide`].
+/// Reads a source. Its rows have no fate until [`Plan::decide`]. A caller that is in a transaction cannot wait for
+/// room, and is bounded by its share of the connections.
 pub async fn read(
     connectors: &Registry,
     connector: &str,
     context: Context,
     source: Vec<u8>,
+    room: Option<Room>,
 ) -> Result<Result<Plan, Refusal>> {
     let connector = connectors.get(connector).map_err(|message| invalid("UNKNOWN_CONNECTOR", message))?.clone();
-    Ok(spawn_blocking(move || connector.read(&source, &context).map(Plan::undecided)).await?)
+    let _if_dropped = context.abandoned.clone().drop_guard();
+    let read = move || {
+        let _room = room;
+        connector.read(&source, &context).map(Plan::undecided)
+    };
+    Ok(spawn_blocking(read).await?)
 }
 
 /// The row's movement, if the bank has confirmed it.

@@ -5,7 +5,6 @@ use chrono::NaiveDate;
 use rust_decimal::Decimal;
 use serde::Serialize;
 use serde_json::Value;
-use sqlx::PgPool;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -16,11 +15,12 @@ use super::{
     plan::{self, Plan, PlannedRow},
     reconciliation::{self, Draft, Gap},
     rereading,
+    room::{self, Room},
     stage::Counts,
 };
 use crate::{
     connectors::{ReadOptions, Registry},
-    db,
+    db::{self, Pool},
     statements::{Period, Reading},
 };
 
@@ -45,6 +45,9 @@ pub struct Preview {
     pub layout: Option<Value>,
     pub refusal: Option<RefusalView>,
     pub entries: Vec<PreviewRow>,
+    /// To be kept for as long as its rows are, in any form.
+    #[serde(skip)]
+    pub room: Option<Room>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -62,14 +65,18 @@ pub struct PreviewRow {
 
 /// Each file's rows are matched against the books alone, but its gaps are those left once all the files are in.
 pub async fn previews(
-    pool: &PgPool,
+    pool: &Pool,
     connectors: &Registry,
     feed: &Feed,
     sources: impl IntoIterator<Item = Result<Source>>,
     options: ReadOptions,
 ) -> Result<Vec<Preview>> {
-    let (mut previews, mut drafts) = (Vec::new(), Vec::new());
+    let (mut previews, mut drafts) = (Vec::<Preview>::new(), Vec::new());
     for source in sources {
+        // Only a command has several, and it must not wait for itself.
+        if let Some(last) = previews.last_mut() {
+            last.room = None;
+        }
         let (preview, draft) = of_rows(pool, connectors, feed, source?, options).await?;
         previews.push(preview);
         drafts.push(draft);
@@ -81,15 +88,17 @@ pub async fn previews(
 }
 
 async fn of_rows(
-    pool: &PgPool,
+    pool: &Pool,
     connectors: &Registry,
     feed: &Feed,
     source: Source,
     options: ReadOptions,
 ) -> Result<(Preview, Draft)> {
-    let (mut preview, mut draft) = (Preview { name: source.name, ..Preview::default() }, Draft::default());
+    let room = Some(room::take(connectors, feed, &source.bytes).await?);
+    let mut preview = Preview { name: source.name, room: room.clone(), ..Preview::default() };
+    let mut draft = Draft::default();
     let planned =
-        match plan::read(connectors, &feed.connector, feed.context(pool, options).await?, source.bytes).await? {
+        match plan::read(connectors, &feed.connector, feed.context(pool, options).await?, source.bytes, room).await? {
             Ok(plan) => {
                 let mut tx = db::begin_bulk(pool).await?;
                 let plan = plan

@@ -2,7 +2,6 @@
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use sqlx::PgPool;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -18,6 +17,7 @@ use crate::{
         fintoc,
         signature::{Incoming, SECRET_FIELD, Verification},
     },
+    db::Pool,
     queue::Origin,
 };
 
@@ -40,7 +40,7 @@ fn verify(verification: &Verification, credentials: &Credentials, incoming: &Inc
 }
 
 async fn from_fintoc(
-    pool: &PgPool,
+    pool: &Pool,
     audience: Audience<'_>,
     credentials: &Credentials,
     incoming: &Incoming<'_>,
@@ -54,7 +54,7 @@ async fn from_fintoc(
 }
 
 pub async fn for_shared_key(
-    pool: &PgPool,
+    pool: &Pool,
     gateway: &Gateway,
     name: &str,
     incoming: &Incoming<'_>,
@@ -65,13 +65,14 @@ pub async fn for_shared_key(
 }
 
 pub async fn for_feed(
-    pool: &PgPool,
+    pool: &Pool,
     gateway: &Gateway,
     [organization, name]: [&str; 2],
     incoming: &Incoming<'_>,
     trace_id: Uuid,
 ) -> Result<Receipt> {
-    let feed = feed::find_by_names(pool, organization, name).await?.ok_or(Unverified)?;
+    let feed = feed::find_by_names(&pool.quick(), organization, name).await?.ok_or(Unverified)?;
+    let pool = &pool.of(feed.organization_id);
     let (_, credentials) = gateway.credentials(&feed)?;
     if feed.connector == fintoc::ID {
         return from_fintoc(pool, Audience::Feed(feed.id), &credentials, incoming, trace_id).await;

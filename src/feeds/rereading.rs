@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::NaiveDate;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::{
@@ -18,11 +18,12 @@ use super::{
 };
 use crate::{
     connectors::{Context, Registry},
+    db::Pool,
     statements::Refusal,
 };
 
 /// The imports that this one reprocesses, newest first, and the lines that the last of them to read the source failed on.
-pub async fn earlier_readings(pool: &PgPool, import: &Import) -> Result<(Vec<Uuid>, Option<HashSet<u32>>)> {
+pub async fn earlier_readings(pool: &Pool, import: &Import) -> Result<(Vec<Uuid>, Option<HashSet<u32>>)> {
     let (mut earlier, mut failed, mut next) = (Vec::new(), None, import.reprocesses);
     while let Some(id) = next {
         let before = Import::get(pool, id).await?;
@@ -54,7 +55,7 @@ pub async fn as_then(connection: &mut PgConnection, connectors: &Registry, impor
         ..feed.context(&mut *connection, import.options).await?
     };
     let source = sources::load(connection, feed.organization_id, &import.sha256).await?;
-    Ok(plan::read(connectors, &import.connector, context, source).await?.ok())
+    Ok(plan::read(connectors, &import.connector, context, source, None).await?.ok())
 }
 
 /// Holds the plan against the imports that it reprocesses, and those that read the same bytes with other settings, or

@@ -90,7 +90,7 @@ pub async fn enter(
     let context = feed.context(&mut *connection, options).await?;
     let is_manual = |own: &&Arc<dyn Connector>| own.manifest().inbound.transport == Transport::Manual;
     let connector = connectors.get(&feed.connector).ok().filter(is_manual).map_or(manual::ID, |_| &feed.connector);
-    let plan = plan::read(connectors, connector, context, source.bytes.clone()).await?;
+    let plan = plan::read(connectors, connector, context, source.bytes.clone(), None).await?;
     let plan = plan.map_err(|refusal| invalid(refusal.code, refusal.to_string()))?;
     if plan.rows.len() > MAX_ENTRIES {
         return Err(

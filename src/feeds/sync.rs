@@ -5,7 +5,6 @@ use std::{path::PathBuf, time::SystemTime};
 use anyhow::Result;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
-use sqlx::PgPool;
 use tokio::task::spawn_blocking;
 
 use super::{
@@ -16,6 +15,7 @@ use super::{
 };
 use crate::{
     connectors::{ReadOptions, fintoc},
+    db::Pool,
     declarations::Name,
     problem::invalid,
     queue::{self, Attempt, Job, NewJob, Outcome, Placement},
@@ -143,7 +143,7 @@ async fn take_files(attempt: &Attempt, feed: &Feed, folder: PathBuf) -> Result<O
 }
 
 /// `None` for a file to take: a new one, one whose import was given up, or one refused under other settings.
-async fn was_refused(pool: &PgPool, feed: &Feed, source: &Source) -> Result<Option<bool>> {
+async fn was_refused(pool: &Pool, feed: &Feed, source: &Source) -> Result<Option<bool>> {
     let statement = "select bool_and(refusal is not null) from imports
                      where feed_id = $1 and sha256 = $2 and case when refusal is not null then feed_settings = $3
                         else undone_at is not null or posted_through = row_count or (select state from runs where id = run_id) = 'running' end";

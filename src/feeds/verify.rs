@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sqlx::PgPool;
 
 use crate::{
     access::OrganizationId,
-    db,
+    db::{self, Pool},
     ledger::verify::{self, Finding, Invariant},
     queue::{Attempt, Job, Outcome},
 };
@@ -55,7 +54,7 @@ const INVARIANTS: [Invariant; 5] = [
 ];
 
 /// One finding for each invariant, broken or not.
-pub async fn verify(pool: &PgPool, organization: OrganizationId) -> Result<Vec<Finding>> {
+pub async fn verify(pool: &Pool, organization: OrganizationId) -> Result<Vec<Finding>> {
     let mut tx = db::begin_snapshot(pool).await?;
     db::go_through(&mut tx).await?;
     let mut findings = verify::check(&mut tx, organization, &verify::INVARIANTS).await?;

@@ -6,14 +6,14 @@ use anyhow::Result;
 use chrono::{DateTime, NaiveDate, Utc};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
-use sqlx::{FromRow, PgConnection, PgPool, Postgres, QueryBuilder, types::Json};
+use sqlx::{FromRow, PgConnection, Postgres, QueryBuilder, types::Json};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
 use super::{LineDetails, events::line_id};
 use crate::{
     access::OrganizationId,
-    db::text_enum,
+    db::{Pool, text_enum},
     money::Currency,
     page::{Page, PageRequest},
     problem::not_found,
@@ -148,7 +148,7 @@ async fn fetch(connection: &mut PgConnection, mut query: QueryBuilder<Postgres>)
 
 /// By entry number.
 pub async fn list(
-    pool: &PgPool,
+    pool: &Pool,
     organization: OrganizationId,
     filter: &EntryFilter,
     request: &PageRequest,
@@ -164,7 +164,7 @@ pub async fn list(
 
 /// Newest first. A page looks through a bounded stretch of the journal, so it may be short, or empty, and not the last.
 pub async fn search(
-    pool: &PgPool,
+    pool: &Pool,
     organization: OrganizationId,
     filter: &EntryFilter,
     request: &PageRequest,

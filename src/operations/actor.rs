@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use sqlx::PgPool;
 use uuid::Uuid;
 
 use super::{Action, Operations};
@@ -15,11 +14,13 @@ use crate::{
         keys::{ApiKey, Authenticated, Presented, Role},
         organizations::{self, Scope},
     },
-    app::{App, Project},
+    app::{App, AsDeclared, Project},
+    db::Pool,
     feeds::Authority,
     page::PageRequest,
     problem::{forbidden, invalid},
     queue::{Kind, Origin},
+    shares::Tenant,
 };
 
 const NAMED_IN_ADVICE: u32 = 10;
@@ -37,6 +38,8 @@ pub struct Actor {
     pub(super) key: Option<ApiKey>,
     /// The key's own organization, or the one that was chosen. `None` spans all.
     pub(super) scope: Option<Scope>,
+    /// What it takes counts against the organization of its scope.
+    pool: Pool,
     pub(super) request: Option<IdempotentRequest>,
     pub(super) seen: Option<String>,
     pub(super) worker: Option<String>,
@@ -50,14 +53,15 @@ impl Actor {
         trace_id: Uuid,
     ) -> Result<Self> {
         let chosen = presented.organization.clone();
-        let Authenticated { key, scope } = operations.keys.ask(presented).await?.ok_or(Unknown)?;
+        let Authenticated { key, scope } =
+            operations.keys.ask(operations.app.pool(), presented).await?.ok_or(Unknown)?;
         let scope = scope.filter(|scope| key.organization_id.is_none_or(|own| own == scope.id));
         if let (Some(name), None) = (chosen, &scope) {
             return Err(organizations::missing(&name));
         }
         let person = Person { user: key.user.clone(), role: key.role, groups: key.groups.clone() };
         let author = Author { user: key.user.clone(), key: Some(key.id), door, trace_id };
-        Ok(Self { key: Some(key), scope, ..Self::new(operations, person, author) })
+        Ok(Self { key: Some(key), ..Self::new(operations, person, author) }.scoped(scope))
     }
 
     /// Whoever can run a command has the database, and so is an operator.
@@ -72,20 +76,26 @@ impl Actor {
     }
 
     fn new(operations: &Arc<Operations>, person: Person, author: Author) -> Self {
+        let pool = operations.app.pool().clone();
         let operations = operations.clone();
-        Self { operations, person, author, key: None, scope: None, request: None, seen: None, worker: None }
+        Self { operations, pool, person, author, key: None, scope: None, request: None, seen: None, worker: None }
+    }
+
+    fn scoped(self, scope: Option<Scope>) -> Self {
+        let scoped = Self { scope, ..self };
+        Self { pool: scoped.pool.of(scoped.tenant()), ..scoped }
     }
 
     /// The same actor, kept to an organization that it reaches.
     pub async fn within(&self, name: &str) -> Result<Self> {
-        let named = organizations::named(&mut *self.app().as_declared().await?, name).await?;
+        let named = organizations::named(&mut *self.as_declared().await?, name).await?;
         ensure!(self.scope().is_none_or(|own| own == named.id), organizations::missing(name));
-        Ok(Self { scope: Some(named.into()), ..self.clone() })
+        Ok(self.clone().scoped(Some(named.into())))
     }
 
     /// The same actor, kept to the only organization, if there is one. Where there are several, one must be named.
     pub async fn within_the_only_one(&self) -> Result<Self> {
-        Ok(Self { scope: self.only_organization().await?, ..self.clone() })
+        Ok(self.clone().scoped(self.only_organization().await?))
     }
 
     /// Its change is made once: the same request with the same key gets the first answer.
@@ -120,6 +130,10 @@ impl Actor {
 
     pub fn scope(&self) -> Option<OrganizationId> {
         self.scope.as_ref().map(|scope| scope.id)
+    }
+
+    pub fn tenant(&self) -> Tenant {
+        self.scope().map(Tenant::from).unwrap_or_default()
     }
 
     pub fn scope_name(&self) -> Option<&str> {
@@ -167,8 +181,12 @@ impl Actor {
         &self.app().project
     }
 
-    pub(super) fn pool(&self) -> &PgPool {
-        self.app().pool()
+    pub(super) fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
+    pub(super) async fn as_declared(&self) -> Result<AsDeclared<'_>> {
+        self.app().as_declared(&self.pool).await
     }
 
     pub(super) fn origin_in(&self, organization: OrganizationId) -> Origin {
@@ -180,7 +198,7 @@ impl Actor {
             return Ok(self.scope.clone());
         }
         let first = PageRequest { limit: Some(NAMED_IN_ADVICE), cursor: None };
-        let mut page = organizations::list(&mut *self.app().as_declared().await?, None, &first).await?;
+        let mut page = organizations::list(&mut *self.as_declared().await?, None, &first).await?;
         if page.items.len() <= 1 {
             return Ok(page.items.pop().map(Scope::from));
         }

@@ -25,7 +25,7 @@ use crate::{
 
 pub async fn rules(actor: &Actor) -> Result<RuleLists> {
     let organization = actor.organization().await?;
-    rules::lists(&mut *actor.app().as_declared().await?, organization).await
+    rules::lists(&mut *actor.as_declared().await?, organization).await
 }
 
 /// Names a rule, or the rules in force, however the lists change meanwhile.

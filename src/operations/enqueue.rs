@@ -27,7 +27,7 @@ pub async fn one(actor: &Actor, request: JobRequest) -> Result<Enqueued> {
     let record = actor.record(Action::EnqueueJob, Some(origin.organization), target, details);
     let single = Single { job, record, request: actor.request.clone(), vault: actor.project().vault.clone() };
     let answer = single.answer();
-    actor.operations.single_jobs.ask(single).await??;
+    actor.operations.single_jobs.ask(actor.pool(), single).await??;
     Ok(answer)
 }
 

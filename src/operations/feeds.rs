@@ -33,7 +33,7 @@ pub fn connectors(actor: &Actor) -> Vec<Manifest> {
 }
 
 pub async fn list(actor: &Actor, page: &PageRequest) -> Result<Page<FeedView>> {
-    let found = feeds::list(&mut *actor.app().as_declared().await?, actor.scope(), None, page).await?;
+    let found = feeds::list(&mut *actor.as_declared().await?, actor.scope(), None, page).await?;
     found.try_map(|feed| redacted(actor, feed))
 }
 
@@ -44,12 +44,12 @@ pub async fn troubled(actor: &Actor) -> Result<Vec<TroubledFeed>> {
 
 pub async fn named(actor: &Actor, name: &str) -> Result<Feed> {
     let organization = actor.organization().await?;
-    feeds::named(&mut *actor.app().as_declared().await?, organization, name).await
+    feeds::named(&mut *actor.as_declared().await?, organization, name).await
 }
 
 pub async fn get(actor: &Actor, name: &str) -> Result<FeedView> {
     let feed = named(actor, name).await?;
-    redacted(actor, feeds::view(&mut *actor.app().as_declared().await?, &feed).await?)
+    redacted(actor, feeds::view(&mut *actor.as_declared().await?, &feed).await?)
 }
 
 pub async fn movements(actor: &Actor, name: &str, page: &PageRequest) -> Result<Page<MovementView>> {

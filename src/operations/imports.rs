@@ -2,7 +2,6 @@ use std::{borrow::Cow, path::PathBuf};
 
 use chrono::NaiveDate;
 use serde_json::{Map, Value};
-use tokio::task::spawn_blocking;
 
 use super::{change::Change, feeds::named, prelude::*};
 use crate::{
@@ -15,12 +14,13 @@ use crate::{
         lessons, mappings,
         preview::{self, Preview},
         results::{self, IngestResult, SourceRow},
+        room,
         submit::{self, Submitted},
         undo::{self, Undone},
     },
     ledger::periods,
     queue::Origin,
-    statements::{self, Mapping, Sample},
+    statements::{Mapping, Sample},
 };
 
 pub enum File {
@@ -199,7 +199,7 @@ pub async fn preview_held(actor: &Actor, name: &str, id: Uuid, reading: &Reading
     actor.authorize(Action::Preview)?;
     let feed = named(actor, name).await?;
     let source = held::get(actor.pool(), &feed, id).await?;
-    let (sample, source) = spawn_blocking(move || (statements::sample(&source.bytes), source)).await?;
+    let sample = room::sample(&actor.project().connectors, &feed, &source.bytes).await?;
     let preview = preview(actor, name, vec![File::Sent(source)], reading).await?.remove(0);
     let closed_through = periods::closed_through(actor.pool(), feed.organization_id).await?;
     Ok(HeldPreview { feed, preview, sample, closed_through })

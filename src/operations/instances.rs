@@ -53,8 +53,11 @@ pub async fn start(actor: &Actor, request: StartProcess) -> Result<Started> {
     });
     let details = json!({ "process": request.process });
     let record = actor.record(Action::StartInstance, Some(origin.organization), String::new(), details);
-    let started =
-        actor.operations.starts.ask(Start { new: NewInstance::plain(request, origin, once), record }).await??;
+    let started = actor
+        .operations
+        .starts
+        .ask(actor.pool(), Start { new: NewInstance::plain(request, origin, once), record })
+        .await??;
     if started.repeats_same == Some(false) { Err(idempotency::reused()) } else { Ok(started) }
 }
 

@@ -24,7 +24,7 @@ use crate::{
 
 pub async fn accounts(actor: &Actor) -> Result<Vec<Account>> {
     let organization = actor.organization().await?;
-    accounts::list(&mut *actor.app().as_declared().await?, organization).await
+    accounts::list(&mut *actor.as_declared().await?, organization).await
 }
 
 /// By its name or id.

@@ -8,26 +8,26 @@ use crate::{
 
 /// Those in the actor's scope.
 pub async fn list(actor: &Actor, page: &PageRequest) -> Result<Page<Organization>> {
-    organizations::list(&mut *actor.app().as_declared().await?, actor.scope(), page).await
+    organizations::list(&mut *actor.as_declared().await?, actor.scope(), page).await
 }
 
 /// Those that it could choose.
 pub async fn reachable(actor: &Actor, page: &PageRequest) -> Result<Page<Organization>> {
     let own = actor.key().and_then(|key| key.organization_id);
-    organizations::list(&mut *actor.app().as_declared().await?, own, page).await
+    organizations::list(&mut *actor.as_declared().await?, own, page).await
 }
 
 /// The one that it acts in.
 pub async fn current(actor: &Actor) -> Result<Organization> {
     let id = actor.organization().await?;
-    organizations::get(&mut *actor.app().as_declared().await?, id).await
+    organizations::get(&mut *actor.as_declared().await?, id).await
 }
 
 pub async fn get(actor: &Actor, name: &str) -> Result<Organization> {
     if actor.key().and_then(|key| key.organization.as_ref()).is_some_and(|own| own != name) {
         return Err(organizations::missing(name));
     }
-    organizations::named(&mut *actor.app().as_declared().await?, name).await
+    organizations::named(&mut *actor.as_declared().await?, name).await
 }
 
 /// Makes or updates it with its feeds, all or nothing.

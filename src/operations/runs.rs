@@ -41,7 +41,7 @@ pub struct PipelineView {
 }
 
 pub async fn pipelines(actor: &Actor) -> Result<Vec<PipelineView>> {
-    let all = pipelines::all(&mut *actor.app().as_declared().await?).await?;
+    let all = pipelines::all(&mut *actor.as_declared().await?).await?;
     Ok(all.into_iter().map(|one| PipelineView { is_open: admit_to(actor, &one).is_ok(), name: one.name }).collect())
 }
 
@@ -84,7 +84,7 @@ pub async fn cancel(actor: &Actor, id: Uuid) -> Result<RunView> {
 }
 
 pub async fn schedules(actor: &Actor) -> Result<Vec<ScheduleView>> {
-    schedules::list(&mut *actor.app().as_declared().await?, actor.scope()).await
+    schedules::list(&mut *actor.as_declared().await?, actor.scope()).await
 }
 
 #[derive(Serialize, ToSchema)]

@@ -17,7 +17,7 @@ pub async fn resume(
     organization: Option<String>,
     trace_id: Uuid,
 ) -> Result<Actor> {
-    let sha256 = sessions::key_of(operations.app.pool(), token).await?.ok_or(Unknown)?;
+    let sha256 = sessions::key_of(&operations.app.pool().quick(), token).await?.ok_or(Unknown)?;
     Actor::with_key(operations, Presented { sha256, organization }, Door::Console, trace_id).await
 }
 

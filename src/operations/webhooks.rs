@@ -36,12 +36,12 @@ fn redacted(actor: &Actor, endpoint: Endpoint) -> Endpoint {
 }
 
 pub async fn list(actor: &Actor, page: &PageRequest) -> Result<Page<Endpoint>> {
-    let found = endpoints::list(&mut *actor.app().as_declared().await?, actor.scope(), page).await?;
+    let found = endpoints::list(&mut *actor.as_declared().await?, actor.scope(), page).await?;
     found.try_map(|endpoint| Ok(redacted(actor, endpoint)))
 }
 
 pub async fn get(actor: &Actor, id: Uuid) -> Result<Endpoint> {
-    Ok(redacted(actor, endpoints::get(&mut *actor.app().as_declared().await?, actor.scope(), id).await?))
+    Ok(redacted(actor, endpoints::get(&mut *actor.as_declared().await?, actor.scope(), id).await?))
 }
 
 pub async fn deliveries(

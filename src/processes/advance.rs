@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use sqlx::{Connection, FromRow, PgConnection, PgPool};
+use sqlx::{Connection, FromRow, PgConnection};
 use uuid::Uuid;
 
 use super::{changes::Changes, instances::InstanceState, model};
@@ -18,7 +18,7 @@ use crate::{
         Process,
         engine::{Phase, Refusal, Setting, State, Stimulus, TokenId},
     },
-    db::Batcher,
+    db::{Batcher, Pool},
     problem::{conflict, forbidden, invalid},
 };
 
@@ -168,7 +168,7 @@ pub(super) async fn by_person(
 pub struct Mover(OnceLock<Batcher<Push, Result<(), Refusal>>>);
 
 impl Mover {
-    pub(super) async fn push(&self, pool: &PgPool, push: Push) -> Result<()> {
+    pub(super) async fn push(&self, pool: &Pool, push: Push) -> Result<()> {
         let start = || {
             Batcher::start(pool, |connection, pushes| {
                 Box::pin(async move {
@@ -179,6 +179,6 @@ impl Mover {
             })
         };
         // A refusal only says that the instance has moved on without this job.
-        self.0.get_or_init(start).ask(push).await.map(drop)
+        self.0.get_or_init(start).ask(pool, push).await.map(drop)
     }
 }

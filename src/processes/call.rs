@@ -160,7 +160,9 @@ impl Job for Call {
 
     async fn run(self, attempt: &Attempt, caller: &Caller) -> Result<Outcome> {
         let start = || Batcher::start(attempt.pool(), |connection, calls| Box::pin(orders(connection, calls)));
-        let Some(order) = caller.orders.get_or_init(start).ask((self.0.clone(), attempt.job_id())).await? else {
+        let Some(order) =
+            caller.orders.get_or_init(start).ask(attempt.pool(), (self.0.clone(), attempt.job_id())).await?
+        else {
             return Ok(Outcome::Cancel("the instance no longer waits for this call".into()));
         };
         let Some(destination) = &order.destination else {

@@ -6,7 +6,6 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
 use serde::Serialize;
-use sqlx::PgPool;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -14,6 +13,7 @@ use super::instances;
 use crate::{
     access::OrganizationId,
     bpmn::engine::{Entry, EntryType},
+    db::Pool,
     page::{Page, PageRequest},
 };
 
@@ -31,7 +31,7 @@ pub struct HistoryEntry {
 
 /// Oldest first.
 pub async fn list(
-    pool: &PgPool,
+    pool: &Pool,
     organization: Option<OrganizationId>,
     id: Uuid,
     request: &PageRequest,
@@ -54,7 +54,7 @@ pub async fn list(
 }
 
 /// The nodes that an instance has completed and the flows that it has taken. Of a very long history, only its end.
-pub async fn passed(pool: &PgPool, id: Uuid) -> Result<HashSet<String>> {
+pub async fn passed(pool: &Pool, id: Uuid) -> Result<HashSet<String>> {
     const LOOKED_BACK_ENTRIES: i64 = 20_000;
     let rows = sqlx::query_scalar::<_, String>(
         "select entries from process_history

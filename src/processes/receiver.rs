@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::{
@@ -15,6 +15,7 @@ use crate::{
     bpmn::{Value, engine::Entrance},
     connectors::Registry,
     connectors::signature::{self, Incoming, Verification},
+    db::Pool,
     declarations::{Fault, check_nesting},
     events::webhooks::KNOWN_TYPES,
     feeds::{Gateway, receiver::Unverified},
@@ -59,7 +60,7 @@ pub async fn undeclare_all(connection: &mut PgConnection) -> Result<()> {
     Ok(sqlx::query("delete from signed_sources").execute(connection).await.map(drop)?)
 }
 
-async fn verify(pool: &PgPool, vault: &Vault, source: &str, incoming: &Incoming<'_>) -> Result<OrganizationId> {
+async fn verify(pool: &Pool, vault: &Vault, source: &str, incoming: &Incoming<'_>) -> Result<OrganizationId> {
     let query = sqlx::query_as(
         "select organization_id, sealed_secret from signed_sources s join organizations o on o.id = organization_id
          where s.name = $1 and suspended_at is null",
@@ -76,13 +77,13 @@ pub(super) fn is_own_event(connectors: &Registry, message: &str) -> bool {
 }
 
 pub async fn receive(
-    pool: &PgPool,
+    pool: &Pool,
     gateway: &Gateway,
     [source, message]: [&str; 2],
     incoming: &Incoming<'_>,
     trace_id: Uuid,
 ) -> Result<Started> {
-    let organization = verify(pool, &gateway.vault, source, incoming).await?;
+    let organization = verify(&pool.quick(), &gateway.vault, source, incoming).await?;
     ensure!(
         !is_own_event(&gateway.connectors, message),
         forbidden(
@@ -111,7 +112,7 @@ pub async fn receive(
     let (body_sha256, time) =
         (Sha256::digest(incoming.body), header(SIGNATURE_HEADER).and_then(signature::signed_time));
     let signed = format!("signed {source} {} {}", time.unwrap_or_default(), hex::encode(body_sha256));
-    let mut tx = pool.begin().await?;
+    let mut tx = pool.of(organization).begin().await?;
     if let Some(first) = first_with_signature(&mut tx, organization, &signed).await? {
         return Ok(first);
     }

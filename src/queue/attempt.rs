@@ -9,14 +9,13 @@ use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
-use sqlx::PgPool;
 use uuid::Uuid;
 
 use super::{
     Job, Origin, Overrides, Policy, Queue,
     settle::{Settlement, Verdict},
 };
-use crate::db::Tx;
+use crate::{db::Pool, db::Tx};
 
 const LEASE_LOST: &str = "the job was cancelled or given to another worker, so this attempt's work is dropped";
 
@@ -96,7 +95,8 @@ impl Attempt {
         Ok(())
     }
 
-    pub fn pool(&self) -> &PgPool {
+    /// What it takes counts against the job's organization.
+    pub fn pool(&self) -> &Pool {
         &self.queue.pool
     }
 

@@ -20,13 +20,15 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::{Attempt, Handler, Outcome, attempt::Lease, worker::Shared};
-use crate::{declarations::Span, problem::Problem};
+use crate::{access::OrganizationId, declarations::Span, problem::Problem};
 
 /// A claimed job's place in the worker, held until its outcome is stored.
 pub(super) struct Holding {
     pub shared: Arc<Shared>,
+    pub organization: OrganizationId,
     lease: Lease,
-    lane: Option<(Arc<str>, Uuid)>,
+    kind: Arc<str>,
+    lane: Option<Uuid>,
     succeeded_in: Option<Duration>,
     _slot: OwnedSemaphorePermit,
 }
@@ -34,10 +36,11 @@ pub(super) struct Holding {
 impl Drop for Holding {
     fn drop(&mut self) {
         self.shared.held().remove(&self.lease);
-        if let Some((kind, lane)) = &self.lane
-            && self.shared.kinds[kind].lanes.leave(*lane, self.succeeded_in)
-        {
-            self.shared.wake(kind);
+        let state = &self.shared.kinds[&self.kind];
+        let was_at_its_bound = state.places.leave(self.organization);
+        let lane_has_room = self.lane.is_some_and(|lane| state.lanes.leave(lane, self.succeeded_in));
+        if was_at_its_bound || lane_has_room {
+            state.waker.notify_one();
         }
     }
 }
@@ -57,12 +60,20 @@ impl Claimed {
         slot: OwnedSemaphorePermit,
         lane: Option<Uuid>,
     ) -> Self {
-        let lane = lane
-            .inspect(|&lane| shared.kinds[&attempt.kind].lanes.enter(lane))
-            .map(|lane| (attempt.kind.clone(), lane));
+        let (kind, organization) = (attempt.kind.clone(), attempt.origin.organization);
+        shared.kinds[&kind].places.enter(organization);
+        lane.inspect(|&lane| shared.kinds[&kind].lanes.enter(lane));
         let interrupted = shared.abandoning.child_token();
         shared.held().insert(attempt.lease, interrupted.clone());
-        let holding = Holding { shared: shared.clone(), lease: attempt.lease, lane, succeeded_in: None, _slot: slot };
+        let holding = Holding {
+            shared: shared.clone(),
+            organization,
+            kind,
+            lease: attempt.lease,
+            lane,
+            succeeded_in: None,
+            _slot: slot,
+        };
         Self { attempt, handler, interrupted, holding }
     }
 

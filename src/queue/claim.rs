@@ -16,7 +16,7 @@ use tokio::{
 use uuid::Uuid;
 
 use super::{
-    Attempt, Kind, Origin, Overrides, StepRef,
+    Attempt, Kind, Origin, Overrides, Queue, StepRef,
     attempt::Lease,
     backend::Claimed,
     lanes,
@@ -43,7 +43,7 @@ struct Row {
     created_at: DateTime<Utc>,
     has_key: bool,
     priority: i32,
-    /// How many jobs each organization could have had in this claim.
+    /// How many jobs each turn could have had in this claim, had it the room.
     share: i32,
 }
 
@@ -104,7 +104,7 @@ impl Claimer {
     async fn claim(&mut self, wanted: usize) -> Result<(Vec<Row>, Option<Duration>)> {
         let (rows, wait) = match self.kind.policy.rate_limit {
             Some(limit) => self.claim_within(limit, wanted).await?,
-            None => (self.take(&self.shared.turnover, wanted).await?, None),
+            None => (self.take(&self.shared.quick, wanted).await?, None),
         };
         // Turns go in a ring that starts after the one served last.
         let served = rows.iter().map(Row::turn);
@@ -114,7 +114,7 @@ impl Claimer {
 
     async fn claim_within(&self, limit: RateLimit, wanted: usize) -> Result<(Vec<Row>, Option<Duration>)> {
         let kind = &*self.kind.name;
-        let mut tx = self.shared.queue.pool.begin().await?;
+        let mut tx = self.shared.quick.begin().await?;
         sqlx::query("select pg_advisory_xact_lock(hashtext('habilitalo rate'), hashtext($1))")
             .bind(kind)
             .execute(&mut *tx)
@@ -144,20 +144,26 @@ impl Claimer {
     }
 
     async fn take(&self, db: impl PgExecutor<'_>, wanted: usize) -> Result<Vec<Row>> {
-        let (lanes, rooms) = self.shared.kinds[&self.kind.name].lanes.room();
-        let mut rows: Vec<Row> = sqlx::query_as("select * from claim_jobs($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)")
-            .bind(self.shared.context.name())
-            .bind(&*self.kind.name)
-            .bind(wanted as i32)
-            .bind(i32::from(self.kind.policy.retry.attempts))
-            .bind(self.served_last.0)
-            .bind(self.served_last.1)
-            .bind(lanes)
-            .bind(rooms)
-            .bind(lanes::NARROW as i32)
-            .bind(&self.shared.options.only_for)
-            .fetch_all(db)
-            .await?;
+        let state = &self.shared.kinds[&self.kind.name];
+        let (lanes, rooms) = state.lanes.room();
+        let (busy, places_taken) = state.places.taken();
+        let mut rows: Vec<Row> =
+            sqlx::query_as("select * from claim_jobs($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)")
+                .bind(self.shared.context.name())
+                .bind(&*self.kind.name)
+                .bind(wanted as i32)
+                .bind(i32::from(self.kind.policy.retry.attempts))
+                .bind(self.served_last.0)
+                .bind(self.served_last.1)
+                .bind(lanes)
+                .bind(rooms)
+                .bind(lanes::NARROW as i32)
+                .bind(&self.shared.options.only_for)
+                .bind(busy)
+                .bind(places_taken)
+                .bind(state.places.most_for_one)
+                .fetch_all(db)
+                .await?;
         rows.sort_unstable_by_key(|row| (row.turn(), Reverse(row.priority), row.id));
         Ok(rows)
     }
@@ -178,7 +184,7 @@ impl Claimer {
             policy: self.kind.policy.overridden(&overrides),
             overrides,
             has_key: row.has_key,
-            queue: self.shared.queue.clone(),
+            queue: Queue { pool: self.shared.queue.pool.of(row.organization_id), ..self.shared.queue.clone() },
         }
     }
 }

@@ -54,13 +54,13 @@ pub(super) async fn register(shared: &Shared) -> Result<()> {
     .bind(&*MACHINE)
     .bind(Pid::this().as_raw())
     .bind(!shared.kinds.is_empty())
-    .execute(&shared.upkeep)
+    .execute(&shared.quick)
     .await?;
     Ok(())
 }
 
 pub(super) async fn deregister(shared: &Shared) -> Result<()> {
-    sqlx::query("delete from apalis.workers where id = $1").bind(shared.context.name()).execute(&shared.upkeep).await?;
+    sqlx::query("delete from apalis.workers where id = $1").bind(shared.context.name()).execute(&shared.quick).await?;
     Ok(())
 }
 
@@ -83,7 +83,7 @@ pub(super) async fn beat(shared: &Shared) -> Infallible {
 }
 
 async fn beat_once(shared: &Shared) -> Result<()> {
-    let beaten = keep_alive(&mut *shared.upkeep.acquire().await?, WORKER_TYPE, &shared.context).await;
+    let beaten = keep_alive(&mut *shared.quick.acquire().await?, WORKER_TYPE, &shared.context).await;
     if let Err(apalis_postgres::Error::WorkerOutOfSync) = beaten {
         tracing::warn!("this worker was given up for dead, and its jobs went to others; it starts afresh");
         shared.interrupt(|_| true);
@@ -99,9 +99,9 @@ pub(super) async fn watch_others(shared: &Shared) -> Infallible {
         let _ = beats.changed().await;
         let by_silence = *beats.borrow();
         let rescue = async {
-            shared.queue.rescue(&mut *shared.upkeep.acquire().await?, by_silence).await?;
+            shared.queue.rescue(&mut *shared.quick.acquire().await?, by_silence).await?;
             release_strays(shared).await?;
-            shared.tally.flush(&shared.upkeep).await
+            shared.tally.flush(&shared.quick).await
         };
         if let Err(error) = rescue.await {
             db::log_failure("rescue jobs", &error);
@@ -169,7 +169,7 @@ impl Queue {
 
 /// Jobs that are ours but that we know nothing of: the connection was cut as their claim committed.
 async fn release_strays(shared: &Shared) -> Result<()> {
-    let mut connection = shared.upkeep.acquire().await?;
+    let mut connection = shared.quick.acquire().await?;
     let mut strays: Vec<Orphan> = sqlx::query_as(
         "select id, lock_at, attempts >= max_attempts as spent from apalis.jobs
          where status = 'Running' and lock_by = $1 and lock_at < now() - make_interval(secs => $2)",

@@ -11,6 +11,7 @@ mod kinds;
 pub mod lanes;
 mod liveness;
 mod noop;
+mod places;
 mod policy;
 mod prune;
 mod sealed_args;
@@ -29,11 +30,11 @@ pub use kinds::{Handler, Job, Kind, Kinds, Placement};
 pub use noop::Noop;
 pub use policy::{Overrides, Policy, PolicyFile, RetryOverrides};
 pub use sealed_args::SealedArgs;
-use sqlx::{FromRow, PgConnection, PgPool};
+use sqlx::{FromRow, PgConnection};
 use uuid::Uuid;
 pub use worker::{DEFAULT_LEASE, Worker, WorkerOptions};
 
-use crate::{access::OrganizationId, db::text_enum, secrets::Vault};
+use crate::{access::OrganizationId, db::Pool, db::text_enum, secrets::Vault};
 
 text_enum!(JobState {
     Waiting = "waiting",
@@ -67,13 +68,13 @@ pub type Observer = for<'a> fn(&'a mut PgConnection, &'a [Change]) -> BoxFuture<
 
 #[derive(Clone)]
 pub struct Queue {
-    pub pool: PgPool,
+    pub pool: Pool,
     observers: Arc<[Observer]>,
     vault: Vault,
 }
 
 impl Queue {
-    pub fn new(pool: PgPool, observers: &[Observer]) -> Self {
+    pub fn new(pool: Pool, observers: &[Observer]) -> Self {
         Self { pool, observers: observers.into(), vault: Vault::default() }
     }
 

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::value::RawValue;
-use sqlx::{FromRow, PgConnection, PgPool, Postgres, postgres::PgArguments, query::Query, types::Json};
+use sqlx::{FromRow, PgConnection, Postgres, postgres::PgArguments, query::Query, types::Json};
 
 use super::{Change, JobState, Queue, attempt::Lease, wake};
+use crate::db::Pool;
 
 const MAX_ERROR_CHARS: usize = 4000;
 
@@ -33,7 +34,7 @@ pub(super) struct Settlement {
 
 impl Queue {
     /// Settles in a transaction of its own, or with one statement when nobody needs to be told.
-    pub(super) async fn settle_now(&self, pool: &PgPool, settlements: &[Settlement]) -> Result<()> {
+    pub(super) async fn settle_now(&self, pool: &Pool, settlements: &[Settlement]) -> Result<()> {
         let unobserved = |one: &Settlement| !one.has_followers && matches!(one.verdict, Verdict::Succeeded);
         if settlements.iter().all(unobserved) {
             ending("select count(*) from end_jobs($1, $2, $3, $4, $5)", settlements).execute(pool).await?;

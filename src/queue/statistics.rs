@@ -9,11 +9,11 @@ use std::{
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use sqlx::{FromRow, PgExecutor, PgPool};
+use sqlx::{FromRow, PgExecutor};
 use utoipa::ToSchema;
 
 use super::Kinds;
-use crate::access::OrganizationId;
+use crate::{access::OrganizationId, db::Pool};
 
 /// The upper bounds of the duration histogram.
 pub const BUCKET_SECONDS: [f64; 12] =
@@ -44,7 +44,7 @@ impl Tally {
     }
 
     /// If the database is away, these few seconds go uncounted.
-    pub async fn flush(&self, pool: &PgPool) -> Result<()> {
+    pub async fn flush(&self, pool: &Pool) -> Result<()> {
         let Counts { cells, of_organizations } =
             std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
         if cells.is_empty() {

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use anyhow::Result;
-use sqlx::{PgConnection, postgres::PgListener};
+use sqlx::PgConnection;
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
@@ -50,6 +50,9 @@ pub(super) async fn send(connection: &mut PgConnection, signals: &[Signal<'_>]) 
 }
 
 pub(super) async fn listen(shared: &Shared) -> Infallible {
+    if shared.kinds.is_empty() {
+        return std::future::pending().await;
+    }
     loop {
         if let Err(error) = receive(shared).await {
             db::log_failure("listen for jobs", &error);
@@ -59,7 +62,7 @@ pub(super) async fn listen(shared: &Shared) -> Infallible {
 }
 
 async fn receive(shared: &Shared) -> Result<()> {
-    let mut listener = PgListener::connect_with(&shared.upkeep).await?;
+    let mut listener = shared.quick.listener().await?;
     listener.eager_reconnect(false);
     listener.listen(CHANNEL).await?;
     // Only now, so that a job is either found here or announced later.
@@ -82,7 +85,7 @@ pub(super) async fn promote(shared: &Shared) -> Infallible {
     loop {
         let started = Instant::now();
         let pass = async {
-            let next: Option<f64> = sqlx::query_scalar("select promote_jobs()").fetch_one(&shared.upkeep).await?;
+            let next: Option<f64> = sqlx::query_scalar("select promote_jobs()").fetch_one(&shared.quick).await?;
             if polled_at.elapsed() >= POLL_EVERY {
                 poll(shared).await?;
                 polled_at = Instant::now();
@@ -107,7 +110,7 @@ async fn poll(shared: &Shared) -> Result<()> {
             select from apalis.jobs where status = 'Queued' and job_type = kind order by organization_id limit 1) job",
     )
     .bind(kinds)
-    .fetch_all(&shared.upkeep)
+    .fetch_all(&shared.quick)
     .await?;
     with_work.iter().for_each(|kind| shared.wake(kind));
     Ok(())

@@ -9,7 +9,6 @@ use std::{
 use anyhow::Result;
 use apalis::prelude::WorkerContext;
 use futures_util::FutureExt;
-use sqlx::PgPool;
 use tokio::{
     sync::{Notify, mpsc, watch},
     task::JoinHandle,
@@ -19,25 +18,23 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use uuid::Uuid;
 
 use super::{
-    Kinds, Queue,
+    Kind, Kinds, Queue,
     attempt::Lease,
     backend::{self, Holding},
     claim::Claimer,
     lanes::Lanes,
-    liveness, prune,
+    liveness,
+    places::Places,
+    prune,
     settle::Settlement,
     statistics::Tally,
     wake,
 };
-use crate::{access::OrganizationId, db};
+use crate::{access::OrganizationId, db::Pool};
 
 /// How long a worker may be silent before its jobs go to others.
 pub const DEFAULT_LEASE: Duration = Duration::from_secs(16);
 pub(super) const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
-/// One listens; the others serve heartbeats, rescues and promotions.
-const UPKEEP_CONNECTIONS: u32 = 4;
-/// For claims and completions, which then wait behind no handler, and find their plans and pages warm.
-const TURNOVER_CONNECTIONS: u32 = 2;
 const MAX_SETTLE_JOBS: usize = 1000;
 /// A worker with hundreds of jobs in hand lets a batch grow this long, since each costs as much as fifty jobs.
 const LINGER: Duration = Duration::from_millis(4);
@@ -54,18 +51,24 @@ pub struct WorkerOptions {
 
 type Settling = (Settlement, Holding);
 
-#[derive(Default)]
 pub(super) struct KindState {
     pub waker: Notify,
     pub lanes: Lanes,
+    pub places: Places,
+}
+
+impl KindState {
+    fn of(kind: &Kind) -> Self {
+        Self { waker: Notify::new(), lanes: Lanes::default(), places: Places::new(kind.policy.concurrency) }
+    }
 }
 
 pub(super) struct Shared {
     pub context: WorkerContext,
     pub options: WorkerOptions,
     pub queue: Queue,
-    pub upkeep: PgPool,
-    pub turnover: PgPool,
+    /// For heartbeats, claims and completions, which then wait behind no handler.
+    pub quick: Pool,
     pub kinds: HashMap<Arc<str>, KindState>,
     pub promotion: Notify,
     /// Sent at each heartbeat: whether we have been in touch long enough to call others dead.
@@ -111,9 +114,8 @@ impl Worker {
             context: WorkerContext::new(&id),
             options,
             queue: queue.clone(),
-            upkeep: db::side_pool(&queue.pool, UPKEEP_CONNECTIONS),
-            turnover: db::side_pool(&queue.pool, TURNOVER_CONNECTIONS),
-            kinds: kinds.iter().map(|kind| (kind.name.clone(), KindState::default())).collect(),
+            quick: queue.pool.quick(),
+            kinds: kinds.iter().map(|kind| (kind.name.clone(), KindState::of(kind))).collect(),
             promotion: Notify::new(),
             may_judge: watch::Sender::new(false),
             draining: CancellationToken::new(),
@@ -171,9 +173,8 @@ async fn run(shared: Arc<Shared>, kinds: Kinds, settling: mpsc::UnboundedReceive
     let _ = upkeep.await;
     // If the database is away, the lease says goodbye for us.
     let _ = timeout(GOODBYE_TIMEOUT, async {
-        let _ = shared.tally.flush(&shared.upkeep).await;
+        let _ = shared.tally.flush(&shared.quick).await;
         let _ = liveness::deregister(&shared).await;
-        tokio::join!(shared.upkeep.close(), shared.turnover.close());
     })
     .await;
     Ok(worked?)
@@ -191,8 +192,15 @@ async fn settle_in_batches(shared: Arc<Shared>, mut settling: mpsc::UnboundedRec
             // Rows are locked in the order of their ids, here as in a bulk cancel.
             received[..count].sort_unstable_by_key(|one| one.as_ref().map(|(settlement, _)| settlement.lease.id));
             let (settlements, holdings): (Vec<_>, Vec<_>) = received.drain(..count).flatten().unzip();
-            if count > 0 && shared.queue.settle_now(&shared.turnover, &settlements).await.is_err() {
-                retries.spawn(settle_stubbornly(shared.clone(), settlements, holdings));
+            if count > 0 && shared.queue.settle_now(&shared.quick, &settlements).await.is_err() {
+                // Apart, since it may be one organization's lock that the batch met.
+                let mut by_organization: HashMap<_, (Vec<_>, Vec<_>)> = HashMap::new();
+                for (settlement, holding) in settlements.into_iter().zip(holdings) {
+                    by_organization.entry(holding.organization).or_default().extend([(settlement, holding)]);
+                }
+                for (organization, (settlements, holdings)) in by_organization {
+                    retries.spawn(settle_stubbornly(shared.clone(), organization, settlements, holdings));
+                }
             } else if count >= BUSY_BATCH_JOBS {
                 drop(holdings);
                 if settling.len() < MAX_SETTLE_JOBS / 4 && shared.held().len() > MAX_SETTLE_JOBS / 2 {
@@ -214,9 +222,14 @@ async fn settle_in_batches(shared: Arc<Shared>, mut settling: mpsc::UnboundedRec
 }
 
 /// The jobs keep their places meanwhile, which bounds how many can wait here.
-async fn settle_stubbornly(shared: Arc<Shared>, settlements: Vec<Settlement>, _holdings: Vec<Holding>) {
+async fn settle_stubbornly(
+    shared: Arc<Shared>,
+    organization: OrganizationId,
+    settlements: Vec<Settlement>,
+    _holdings: Vec<Holding>,
+) {
     let mut pause = PAUSE_AFTER_ERROR;
-    while let Err(error) = shared.queue.settle_now(&shared.queue.pool, &settlements).await {
+    while let Err(error) = shared.queue.settle_now(&shared.queue.pool.of(organization), &settlements).await {
         tracing::warn!(jobs = settlements.len(), "cannot store outcomes yet: {error:#}");
         sleep(pause).await;
         pause = (pause * 2).min(shared.options.lease / 4);

@@ -17,6 +17,7 @@ mod period;
 mod proof;
 mod refusal;
 mod settings;
+mod size;
 mod source;
 mod statement;
 mod table;
@@ -34,6 +35,7 @@ pub use settings::{
     AccountKind, Column, Conventions, DateOrder, DecimalMark, Direction, Encoding, Mapping, Profile, Recognize, Role,
     RowKind, Settings, Sign, Status,
 };
+pub use size::parsed_bytes;
 use source::Source;
 pub use source::text;
 pub use statement::{Correction, Movement, Reading, Row, StatedBalance, Statement};

@@ -17,7 +17,7 @@ const FILE: &str = "Fecha;Glosa;Monto;Saldo\n14/03/2026;PAN AMASADO;-900;100\n";
 /// The tables that hold no row of this organization, and those that have no organization at all.
 async fn tables_without(site: &Site, organization: i64) -> (Vec<String>, Vec<String>) {
     let all = "select array_agg(table_schema || '.' || table_name order by 1) from information_schema.tables
-               where table_type = 'BASE TABLE' and table_schema in ('public', 'apalis') and table_name not like '%migrations'";
+               where table_type = 'BASE TABLE' and table_schema in ('habilitalo', 'apalis') and table_name not like '%migrations'";
     let (mut empty, mut common) = (Vec::new(), Vec::new());
     for table in site.sql::<Vec<String>>(all).await {
         match site.execute(&format!("select organization_id from {table}")).await {
@@ -90,12 +90,12 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
     common.sort();
     assert_eq!(
         unused,
-        ["public.held_files", "public.missed_events", "public.movement_changes", "public.seen_events"],
+        ["habilitalo.held_files", "habilitalo.missed_events", "habilitalo.movement_changes", "habilitalo.seen_events"],
         "give the organization rows in any new table"
     );
     let of_nobody = "apalis.workers attempt_statistics data_keys declarations held_lanes job_starts organizations paces paused_kinds pipelines schedules";
     assert_eq!(
-        common.join(" ").replace("public.", ""),
+        common.join(" ").replace("habilitalo.", ""),
         of_nobody,
         "a table with customers' data needs an organization_id"
     );
@@ -116,7 +116,7 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
     assert!(!all.contains(KEY) && !all.contains("sealed") && !all.contains("stays"));
 
     assert_has(&site.refused("orgs erase acme --confirm stays").await, "confirm with its name");
-    let count = "select count(*) from information_schema.tables where table_type = 'BASE TABLE' and table_schema in ('public', 'apalis') and table_name not like '%migrations'";
+    let count = "select count(*) from information_schema.tables where table_type = 'BASE TABLE' and table_schema in ('habilitalo', 'apalis') and table_name not like '%migrations'";
     operator.post("organizations/acme/erase", json!({ "confirm": "acme" })).await.is(200);
     let (empty, common) = tables_without(&site, 1).await;
     assert_eq!((empty.len() + common.len()) as i64, site.sql::<i64>(count).await);

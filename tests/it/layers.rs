@@ -23,6 +23,7 @@ const LAYERS: &[&str] = &[
     "db",
     "bpmn",
     "declarations",
+    "shares",
     "page",
     "problem",
     "matching",

@@ -5,13 +5,13 @@ use std::{
     os::unix::fs::{MetadataExt, PermissionsExt},
 };
 
-use habilitalo::db;
+use habilitalo::{db, db::Pool};
 use nix::{
     sys::signal::Signal,
     unistd::{Uid, User},
 };
 use serde_json::json;
-use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgConnection, PgPool, Row, postgres::PgConnectOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgConnection, Row, postgres::PgConnectOptions};
 use tempfile::TempDir;
 use tokio::{process::Command, sync::OnceCell};
 
@@ -26,7 +26,7 @@ const NEIGHBOUR: &str = include_str!("../fixtures/hosted/neighbour.sql");
 const STATEMENT: &str = "Fecha;Glosa;Monto\n14/03/2026;PAN;-900\n";
 
 /// A site of the role `tenant`, in a database with generous default grants, and a superuser's pool to that database.
-async fn hosted() -> (Site, PgPool) {
+async fn hosted() -> (Site, Pool) {
     static ROLES: OnceCell<()> = OnceCell::const_new();
     let mut site = Site::unmigrated(ONE_FEED).await;
     let roles = "create role anon; create role authenticated; create role tenant login password 'pass'";
@@ -37,25 +37,25 @@ async fn hosted() -> (Site, PgPool) {
     (site, admin)
 }
 
-async fn beside_a_neighbour() -> (Site, PgPool) {
+async fn beside_a_neighbour() -> (Site, Pool) {
     let (site, admin) = hosted().await;
     site.execute(NEIGHBOUR).await.unwrap();
     (site, admin)
 }
 
 /// The first release's database, with its tables in this schema.
-async fn released_in(schema: &str, site: Site, admin: &PgPool) -> Released {
+async fn released_in(schema: &str, site: Site, admin: &Pool) -> Released {
     admin.execute("grant usage on schema extensions to tenant").await.unwrap();
     let dump = fixture("database.sql").replace("public.hstore", "extensions.hstore");
     Released::loaded(site, &dump.replace("public.", &format!("{schema}."))).await
 }
 
-async fn as_anon(admin: &PgPool, statement: &str) -> Result<(), String> {
+async fn as_anon(admin: &Pool, statement: &str) -> Result<(), String> {
     let done = admin.execute(AssertSqlSafe(format!("set local role anon; {statement}"))).await;
     done.map(drop).map_err(|error| error.to_string())
 }
 
-async fn assert_private(admin: &PgPool) {
+async fn assert_private(admin: &Pool) {
     for statement in [
         "table habilitalo.journal_lines",
         "table apalis.jobs",

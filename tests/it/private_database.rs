@@ -103,7 +103,7 @@ async fn it_is_durable_and_closed_to_the_network_and_to_other_users() {
     let admitted: Vec<String> = site.sql("select array_agg(distinct sys_name) from pg_ident_file_mappings").await;
     let me = User::from_uid(Uid::effective()).unwrap().unwrap().name;
     assert!(admitted.iter().all(|user| [&me, "root"].contains(&user.as_str())), "{admitted:?}");
-    let as_another_role = site.pool().connect_options().as_ref().clone().username("postgres");
+    let as_another_role = site.pool().connect_options().username("postgres");
     assert!(tokio::time::timeout(Duration::from_secs(30), as_another_role.connect()).await.unwrap().is_err());
 }
 

@@ -222,7 +222,7 @@ async fn a_due_time_keeps_its_fraction_of_a_second() {
 #[tokio::test]
 async fn a_batch_sends_one_notification() {
     let bench = Bench::new().await;
-    let mut listener = sqlx::postgres::PgListener::connect_with(bench.site.pool()).await.unwrap();
+    let mut listener = bench.site.pool().listener().await.unwrap();
     listener.listen("habilitalo_jobs").await.unwrap();
     bench.add(&[(); 500].map(|()| bench.job())).await;
     bench.site.execute("notify habilitalo_jobs, 'the end'").await.unwrap();

@@ -1,4 +1,7 @@
-use super::{prelude::*, replies::File};
+use super::{
+    prelude::*,
+    replies::{File, keeping},
+};
 use crate::{
     connectors::{ReadOptions, manual::EntryInput},
     declarations::{Fault, Name},
@@ -105,9 +108,8 @@ async fn upload_file(Path(name): Path<Name>, Query(asked): Query<UploadOptions>,
     let mapping = mapping.map_err(|error| Fault::at("mapping", format!("expected a JSON object: {error}")))?;
     let reading = Reading { options, mapping };
     if asked.dry_run {
-        return ok(imports::preview(&actor, &name, vec![imports::File::Sent(source)], &reading)
-            .await
-            .map(|mut all| all.remove(0)));
+        let preview = imports::preview(&actor, &name, vec![imports::File::Sent(source)], &reading).await?.remove(0);
+        return keeping(preview.room.clone(), &preview);
     }
     accepted(imports::submit(&actor, &name, source, &reading).await)
 }

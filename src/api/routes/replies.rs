@@ -1,7 +1,11 @@
 //! The replies that routes of several subjects give.
 
 use anyhow::Result;
-use axum::{body::Body, http::header::CONTENT_TYPE, response::IntoResponse};
+use axum::{
+    body::{Body, Bytes},
+    http::header::CONTENT_TYPE,
+    response::IntoResponse,
+};
 
 use super::prelude::*;
 use crate::{access::idempotency::Repeated, db::Download, processes::start::Started};
@@ -19,6 +23,20 @@ pub async fn downloaded(mut download: Download, content_type: &'static str) -> A
         None => Ok(None),
     });
     Ok(([(CONTENT_TYPE, content_type)], Body::from_stream(chunks)).into_response())
+}
+
+/// A large JSON answer, whose share of the memory is `kept` until the caller has read it.
+pub fn keeping(kept: impl Send + 'static, answer: &impl Serialize) -> ApiResult {
+    struct Kept<T>(Vec<u8>, T);
+
+    impl<T> AsRef<[u8]> for Kept<T> {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+
+    let json = serde_json::to_vec(answer).map_err(anyhow::Error::from)?;
+    Ok(([(CONTENT_TYPE, "application/json")], Bytes::from_owner(Kept(json, kept))).into_response())
 }
 
 const REPLAYED: [(&str, &str); 1] = [("idempotent-replayed", "true")];

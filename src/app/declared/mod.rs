@@ -9,7 +9,7 @@ use changes::Listing;
 pub use changes::{DeclaredChange, Effect};
 use nix::unistd::gethostname;
 use serde_json::json;
-use sqlx::{FromRow, PgConnection, PgExecutor, PgPool};
+use sqlx::{FromRow, PgConnection, PgExecutor};
 
 use super::{Project, organization::Within};
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
         organizations,
     },
     analysis,
+    db::Pool,
     declarations::{Fault, Mistakes},
     events::webhooks::endpoints,
     feeds::{self, Authority},
@@ -156,7 +157,7 @@ fn placed(project: &Project, organization: &str, error: anyhow::Error) -> anyhow
 }
 
 /// Stores them where nobody asked to: in a database that has none, or in the private one.
-pub(super) async fn store_unasked(pool: &PgPool, project: &Project, is_private: bool) -> Result<()> {
+pub(super) async fn store_unasked(pool: &Pool, project: &Project, is_private: bool) -> Result<()> {
     let mut tx = pool.begin().await?;
     if take_turn(&mut tx).await?.is_some_and(|stored| !is_private || stored.are_those_of(project)) {
         return Ok(());

@@ -24,6 +24,11 @@ use crate::{
 
 pub const FILE_NAME: &str = "transform.js";
 
+/// Of all that a transform makes of one source.
+fn max_output_bytes(source: &[u8]) -> usize {
+    (64 << 20) + 32 * source.len()
+}
+
 pub(super) struct Script {
     pub manifest: Manifest,
     pub transport: Declaration,
@@ -43,7 +48,7 @@ struct Made<'a> {
 impl Script {
     /// Whether the script compiles and exports a function.
     pub fn check(&self) -> Result<(), String> {
-        sandbox::run(&self.transform, "{}", &[], |_, _| {})
+        sandbox::run(&self.transform, "{}", &[], |_, _| Ok(()))
     }
 
     /// Its records come a few at a time, and may come again changed.
@@ -126,6 +131,10 @@ impl Connector for Script {
         Some(&self.transport)
     }
 
+    fn parsed_bytes(&self, source: &[u8]) -> usize {
+        max_output_bytes(source) + crate::statements::parsed_bytes(source)
+    }
+
     fn read(&self, source: &[u8], context: &Context) -> Result<Box<dyn Records>, Refusal> {
         let mut records = records::split(source, &self.transport)?;
         records.retain(|(line, _)| context.wants(*line));
@@ -134,10 +143,20 @@ impl Connector for Script {
             json!({ "tenantId": tenant, "feedId": feed, "traceId": trace_id, "config": config, "currency": currency });
         let texts: Vec<&str> = records.iter().map(|(_, raw)| raw.get()).collect();
         let (mut rows, mut repeats) = (Vec::with_capacity(records.len()), HashMap::new());
+        let mut output_bytes = 0;
         let ran = sandbox::run(&self.transform, &told.to_string(), &texts, |index, made| {
+            output_bytes += made.as_ref().map_or_else(String::len, String::len);
             let items = made.and_then(|made| self.items(&made, context, &mut repeats));
             let (items, (line, raw)) = (items.unwrap_or_else(|cause| vec![Item::Unreadable(cause)]), &records[index]);
+            output_bytes += items.len() * (raw.get().len() + size_of::<Row>());
+            if output_bytes > max_output_bytes(source) {
+                let most = max_output_bytes(source) >> 20;
+                return Err(format!(
+                    "its events, each with a copy of its record, take more than {most} MiB for this source"
+                ));
+            }
             rows.extend(items.into_iter().map(|item| Row { line: *line, raw: raw.clone(), item }));
+            if context.abandoned.is_cancelled() { Err("nobody waits for it any more".into()) } else { Ok(()) }
         });
         ran.map_err(|cause| Refusal::new("BROKEN_TRANSFORM", cause))?;
         let Manifest { id, version, .. } = &self.manifest;

@@ -80,12 +80,13 @@ impl Failure {
     }
 }
 
-/// Gives `take` each record's index, and its events as a JSON array or its error. Fails if the script does not load.
+/// Gives `take` each record's index, and its events as a JSON array or its error. Fails if the script does not load,
+/// and stops if `take` fails.
 pub fn run(
     script: &str,
     context: &str,
     records: &[&str],
-    mut take: impl FnMut(usize, Result<String, String>),
+    mut take: impl FnMut(usize, Result<String, String>) -> Result<(), String>,
 ) -> Result<(), String> {
     let mut next = 0;
     for _ in 0..MAX_OVERRUNS {
@@ -97,27 +98,27 @@ pub fn run(
                 let overran = matches!(made, Err(Failure::OutOfTime | Failure::OutOfMemory));
                 // The memory may be held by what earlier records left, so this one gets a new engine.
                 if !matches!(made, Err(Failure::OutOfMemory)) || next == first {
-                    take(next, made.map_err(Failure::describe));
+                    take(next, made.map_err(Failure::describe))?;
                     next += 1;
                 }
                 if overran {
                     break;
                 }
             }
+            Ok(())
         })?;
         if next == records.len() {
             break;
         }
     }
     let untried = || format!("not tried, since the transform overran its limits {MAX_OVERRUNS} times before it");
-    (next..records.len()).for_each(|index| take(index, Err(untried())));
-    Ok(())
+    (next..records.len()).try_for_each(|index| take(index, Err(untried())))
 }
 
 fn with_engine(
     script: &str,
     context: &str,
-    work: impl FnOnce(&dyn Fn(&str) -> Result<String, Failure>),
+    work: impl FnOnce(&dyn Fn(&str) -> Result<String, Failure>) -> Result<(), String>,
 ) -> Result<(), String> {
     let (runtime, stopwatch) = (Runtime::new().map_err(|error| error.to_string())?, Rc::new(Stopwatch::default()));
     runtime.set_memory_limit(MAX_MEMORY_MIB << 20);
@@ -134,8 +135,7 @@ fn with_engine(
                 made if made.len() > MAX_OUTPUT_BYTES => Err(Failure::Threw("its events take more than 1 MiB".into())),
                 made => Ok(made),
             }
-        });
-        Ok(())
+        })
     })
 }
 
@@ -177,7 +177,11 @@ mod tests {
     fn outputs(body: &str, records: &[&str]) -> Vec<String> {
         let mut all = Vec::new();
         let script = format!("const kept = []; export default raw => {{ {body} }}");
-        run(&script, "{}", records, |_, made| all.push(made.unwrap_or_else(|error| error))).unwrap();
+        run(&script, "{}", records, |_, made| {
+            all.push(made.unwrap_or_else(|error| error));
+            Ok(())
+        })
+        .unwrap();
         all
     }
 

@@ -16,7 +16,7 @@ use reqwest::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use sqlx::{FromRow, PgPool, Row};
+use sqlx::{FromRow, Row};
 use tokio::{
     sync::{OnceCell, RwLock, Semaphore},
     time::timeout,
@@ -34,7 +34,7 @@ use super::{
 };
 use crate::{
     access::OrganizationId,
-    db,
+    db::{self, Pool},
     events::{
         block::{Block, Stored},
         publish::Sequences,
@@ -140,7 +140,7 @@ impl Courier {
         Ok(cached.insert(read).1.clone())
     }
 
-    async fn read_target(&self, pool: &PgPool, id: Uuid) -> Result<Option<Arc<Target>>> {
+    async fn read_target(&self, pool: &Pool, id: Uuid) -> Result<Option<Arc<Target>>> {
         let query = sqlx::query(
             "select id, url, disabled_at is null and removed_at is null as enabled,
                     case when name is null then (select name from organizations o where o.id = organization_id) end as made_by,

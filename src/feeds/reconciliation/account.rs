@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chrono::NaiveDate;
-use sqlx::{FromRow, PgConnection, PgPool};
+use sqlx::{FromRow, PgConnection};
 use uuid::Uuid;
 
 use super::{
@@ -12,7 +12,12 @@ use super::{
     coverage::{self, Coverage},
     rows,
 };
-use crate::{access::OrganizationId, db, money::Currency, statements::Period};
+use crate::{
+    access::OrganizationId,
+    db::{self, Pool},
+    money::Currency,
+    statements::Period,
+};
 
 #[derive(FromRow)]
 pub struct Account {
@@ -24,7 +29,7 @@ pub struct Account {
 
 impl Account {
     /// The accounts with statements that these imports have filled, each with the imports' days.
-    pub async fn reached_by(pool: &PgPool, imports: &[Uuid]) -> Result<Vec<(Self, Vec<Period>)>> {
+    pub async fn reached_by(pool: &Pool, imports: &[Uuid]) -> Result<Vec<(Self, Vec<Period>)>> {
         #[derive(FromRow)]
         struct Reached {
             #[sqlx(flatten)]

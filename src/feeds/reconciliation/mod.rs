@@ -14,7 +14,6 @@ mod rows;
 use anyhow::Result;
 use chrono::{Datelike, Months, NaiveDate, Utc};
 use serde::Serialize;
-use sqlx::PgPool;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -27,7 +26,7 @@ pub use self::{
 use super::Feed;
 use crate::{
     access::OrganizationId,
-    db,
+    db::{self, Pool},
     ledger::accounts,
     money::Currency,
     page::{Page, PageRequest},
@@ -67,7 +66,7 @@ pub struct Standing {
 
 /// Every account that a feed fills, in one organization or in all. `month` is like `2026-03`, and by default the last that has ended.
 pub async fn through_month(
-    pool: &PgPool,
+    pool: &Pool,
     organization: Option<OrganizationId>,
     month: Option<&str>,
     request: &PageRequest,
@@ -101,17 +100,17 @@ pub async fn through_month(
     Ok(page)
 }
 
-pub async fn of_feed(pool: &PgPool, feed: &Feed) -> Result<Reconciliation> {
+pub async fn of_feed(pool: &Pool, feed: &Feed) -> Result<Reconciliation> {
     reconcile(pool, feed.organization_id, feed.account_id, feed.account.clone(), feed.currency).await
 }
 
-pub async fn of_account(pool: &PgPool, organization: OrganizationId, name: &str) -> Result<Reconciliation> {
+pub async fn of_account(pool: &Pool, organization: OrganizationId, name: &str) -> Result<Reconciliation> {
     let account = accounts::named(pool, organization, name).await?;
     reconcile(pool, organization, account.id, account.name, account.currency).await
 }
 
 async fn reconcile(
-    pool: &PgPool,
+    pool: &Pool,
     organization: OrganizationId,
     id: Uuid,
     name: String,
@@ -140,7 +139,7 @@ async fn reconcile(
 }
 
 /// The gaps that these imports make or border.
-pub(super) async fn of_imports(pool: &PgPool, imports: &[Uuid]) -> Result<Vec<Gap>> {
+pub(super) async fn of_imports(pool: &Pool, imports: &[Uuid]) -> Result<Vec<Gap>> {
     let mut gaps = Vec::new();
     for (account, days) in Account::reached_by(pool, imports).await? {
         let mut tx = db::begin_snapshot(pool).await?;
@@ -152,7 +151,7 @@ pub(super) async fn of_imports(pool: &PgPool, imports: &[Uuid]) -> Result<Vec<Ga
 }
 
 /// For each of these files, the missing periods that it would border once they are all imported.
-pub(super) async fn of_drafts(pool: &PgPool, feed: &Feed, drafts: &[Draft]) -> Result<Vec<Vec<Gap>>> {
+pub(super) async fn of_drafts(pool: &Pool, feed: &Feed, drafts: &[Draft]) -> Result<Vec<Vec<Gap>>> {
     let days: Vec<_> = drafts.iter().filter_map(Draft::days).collect();
     let mut gaps = Vec::new();
     if let Some(currency) = feed.currency.filter(|_| !days.is_empty()) {

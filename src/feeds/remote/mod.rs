@@ -16,7 +16,6 @@ use reqwest::{
     header::{HeaderName, HeaderValue, LINK},
 };
 use serde_json::json;
-use sqlx::PgPool;
 use trouble::Trouble;
 use url::Url;
 
@@ -26,6 +25,7 @@ use crate::{
         Registry,
         credentials::{self, Credentials, Endpoint},
     },
+    db::Pool,
     declarations::decode,
     outbound::{CallError, Outbound, Reach, Reply, parse_url},
     problem::invalid,
@@ -50,7 +50,7 @@ pub struct Gateway {
 
 pub(super) struct Remote<'a> {
     gateway: &'a Gateway,
-    pool: &'a PgPool,
+    pool: &'a Pool,
     base: Url,
     /// The organization, if it named the URL itself.
     named_by: Option<&'a str>,
@@ -72,7 +72,7 @@ impl Gateway {
         Ok((shared.endpoint.clone(), credentials))
     }
 
-    pub(super) fn open<'a>(&'a self, pool: &'a PgPool, feed: &'a Feed) -> Result<Remote<'a>> {
+    pub(super) fn open<'a>(&'a self, pool: &'a Pool, feed: &'a Feed) -> Result<Remote<'a>> {
         let wrong = |message| invalid("INVALID_FEED", message);
         let connector = self.connectors.get(&feed.connector).map_err(wrong)?;
         let (endpoint, credentials) = self.credentials(feed)?;

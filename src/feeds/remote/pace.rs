@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use sqlx::PgPool;
+
+use crate::db::Pool;
 
 /// A 429 halves the rate down to this, which is under every limit that Fintoc has published.
 const SLOWEST_PER_SECOND: f64 = 4.0;
@@ -17,7 +18,7 @@ pub struct Pace {
 
 impl Pace {
     /// Takes the next turn, and answers how long it is until then.
-    pub async fn reserve(&self, pool: &PgPool) -> Result<Duration> {
+    pub async fn reserve(&self, pool: &Pool) -> Result<Duration> {
         let wait: f64 = sqlx::query_scalar(
             "insert into paces as p values ($1, clock_timestamp())
              on conflict (key) do update set next_at = greatest(
@@ -34,7 +35,7 @@ impl Pace {
     }
 
     /// After a 429: no call for `pause`, and half as many for the next five minutes.
-    pub async fn slow_down(&self, pool: &PgPool, pause: Duration) -> Result<()> {
+    pub async fn slow_down(&self, pool: &Pool, pause: Duration) -> Result<()> {
         sqlx::query(
             "update paces set next_at = greatest(next_at, clock_timestamp() + make_interval(secs => $2)),
                 slowdown = least($3, 2 * case when slow_until > clock_timestamp() then slowdown else 1 end),

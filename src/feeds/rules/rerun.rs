@@ -5,14 +5,14 @@ use chrono::NaiveDate;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgConnection;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{RuleLists, RuleSet};
 use crate::{
     access::OrganizationId,
-    db,
+    db::{self, Pool},
     feeds::{
         BATCH_ROWS,
         books::Books,
@@ -53,7 +53,7 @@ struct Scan {
 }
 
 impl Scan {
-    async fn start(pool: &PgPool, organization: OrganizationId, days: Days) -> Result<Self> {
+    async fn start(pool: &Pool, organization: OrganizationId, days: Days) -> Result<Self> {
         Ok(Self { accounts: transfers::own_accounts(pool, organization).await?, days, after: None })
     }
 
@@ -92,12 +92,7 @@ impl Scan {
 }
 
 /// `instead` stands in for the rules that are not declared.
-pub async fn preview(
-    pool: &PgPool,
-    organization: OrganizationId,
-    days: Days,
-    lists: RuleLists,
-) -> Result<RulesPreview> {
+pub async fn preview(pool: &Pool, organization: OrganizationId, days: Days, lists: RuleLists) -> Result<RulesPreview> {
     let (rules, mut scan, mut preview) =
         (lists.compiled()?, Scan::start(pool, organization, days).await?, RulesPreview::default());
     while let Some(changes) = scan.next(&mut *db::begin_bulk(pool).await?, &rules).await? {

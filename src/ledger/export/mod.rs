@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgConnection;
 use utoipa::IntoParams;
 use uuid::Uuid;
 use writers::{Posting, Writer};
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     access::OrganizationId,
-    db::{self, Download, Sink, text_enum},
+    db::{self, Download, Pool, Sink, text_enum},
     problem::{invalid, not_found},
     queue::{Attempt, Job, Outcome},
 };
@@ -51,7 +51,7 @@ fn usual_format() -> Format {
 
 impl Export {
     /// By date, without voided entries.
-    pub fn start(self, pool: &PgPool, organization: OrganizationId) -> Download {
+    pub fn start(self, pool: &Pool, organization: OrganizationId) -> Download {
         Download::start(pool, move |connection, sink| Box::pin(self.write(connection, organization, sink)))
     }
 
@@ -104,8 +104,10 @@ impl Job for Export {
 
     async fn run(self, attempt: &Attempt, (): &()) -> Result<Outcome> {
         let (organization, id) = (attempt.origin.organization, attempt.job_id());
-        let (mut download, mut bytes) = (self.start(attempt.pool(), organization), 0_i64);
-        let mut chunk = download.next().await?;
+        let mut download = self.start(attempt.pool(), organization);
+        // Its transaction begins only once the snapshot's has, which never waits for it.
+        let mut chunk = Some(download.next().await?.unwrap_or_default());
+        let mut bytes = 0_i64;
         let mut tx = attempt.pool().begin().await?;
         let tidy = sqlx::query(
             "delete from export_chunks where organization_id = $1 and (job_id = $2 or created_at < now() - interval '30 days')",
@@ -114,8 +116,8 @@ impl Job for Export {
         while let Some(part) = chunk {
             let insert = sqlx::query("insert into export_chunks values ($1, $2, $3, $4)");
             insert.bind(organization).bind(id).bind(bytes).bind(&part).execute(&mut *tx).await?;
-            bytes += part.len().max(1) as i64;
-            chunk = download.next().await?;
+            bytes += part.len() as i64;
+            chunk = if part.is_empty() { None } else { download.next().await? };
         }
         attempt.report(&json!({ "bytes": bytes, "url": format!("/api/v1/ledger/exports/{id}") }))?;
         attempt.commit(tx, Outcome::Done).await
@@ -123,7 +125,7 @@ impl Job for Export {
 }
 
 /// The file that a `ledger.export` job made.
-pub fn of_job(pool: &PgPool, organization: OrganizationId, job: Uuid) -> Download {
+pub fn of_job(pool: &Pool, organization: OrganizationId, job: Uuid) -> Download {
     let send = async move |connection: &mut PgConnection, sink: Sink| {
         let chunks = sqlx::query_scalar(
             "select bytes from export_chunks where organization_id = $1 and job_id = $2 order by start",

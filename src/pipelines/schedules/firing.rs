@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, TimeDelta, Utc};
-use sqlx::{PgConnection, PgPool, types::Json};
+use sqlx::{PgConnection, types::Json};
 use uuid::Uuid;
 
 use super::{CatchUp, Schedule};
 use crate::{
     access::OrganizationId,
+    db::Pool,
     pipelines::{self, runs},
     queue::{Origin, statistics},
 };
@@ -22,7 +23,7 @@ const LONGEST_REST: Duration = Duration::from_secs(1);
 const QUEUE_REST: Duration = Duration::from_millis(50);
 
 /// Answers how long to rest.
-pub async fn tick(pool: &PgPool) -> Result<Duration> {
+pub async fn tick(pool: &Pool) -> Result<Duration> {
     let (seconds_to_next, any_waiting): (Option<f64>, bool) = sqlx::query_as(
         "select (select extract(epoch from min(next_slot) - clock_timestamp())::float8 from schedules),
                 exists (select from runs where state = 'waiting')",

@@ -20,13 +20,13 @@ use std::{
 
 use habilitalo::{
     access::organizations,
-    db::{self, private::PrivateServer},
+    db::{self, Pool, private::PrivateServer},
     queue::Origin,
 };
 use nix::{sys::signal::kill, unistd::Pid};
 pub use process::{Process, Ran};
 use serde_json::Value;
-use sqlx::{AssertSqlSafe, ConnectOptions, PgPool, Postgres};
+use sqlx::{AssertSqlSafe, ConnectOptions, Postgres};
 use tempfile::TempDir;
 use tokio::{process::Command, sync::OnceCell};
 
@@ -62,7 +62,7 @@ pub struct Site {
     pub folder: PathBuf,
     /// Set for every command.
     pub env: Vec<(&'static str, String)>,
-    pool: Option<PgPool>,
+    pool: Option<Pool>,
     private_server: Option<PrivateServer>,
     _root: TempDir,
 }
@@ -81,7 +81,7 @@ impl Site {
         let mut admin = server.connect_options().connect().await.unwrap();
         sqlx::raw_sql(AssertSqlSafe(format!("create database {name}"))).execute(&mut admin).await.unwrap();
         let mut site = Self::bare();
-        site.pool = Some(db::connect(server.connect_options().database(&name), 8).await.unwrap());
+        site.pool = Some(db::connect(server.connect_options().database(&name), 24).await.unwrap());
         site.env.extend([("DATABASE_URL", server.url(&name)), ("HABILITALO_SECRET_KEY", SECRET_KEY.into())]);
         site.write("pipelines.yaml", pipelines);
         site
@@ -104,7 +104,7 @@ impl Site {
     pub async fn with_own_empty_server() -> Self {
         let mut site = Self::bare();
         let server = PrivateServer::join(&site.folder.join(".habilitalo"), Path::new(PROGRAM)).await.unwrap();
-        site.pool = Some(db::connect(server.connect_options(), 8).await.unwrap());
+        site.pool = Some(db::connect(server.connect_options(), 24).await.unwrap());
         site.private_server = Some(server);
         site
     }
@@ -133,11 +133,11 @@ impl Site {
 
     /// From now on, its commands and its pool take this way to the database.
     pub async fn connect_to(&mut self, url: &str) {
-        self.pool = Some(db::connect(url.parse().unwrap(), 8).await.unwrap());
+        self.pool = Some(db::connect(url.parse().unwrap(), 24).await.unwrap());
         self.env.push(("DATABASE_URL", url.to_owned()));
     }
 
-    pub fn pool(&self) -> &PgPool {
+    pub fn pool(&self) -> &Pool {
         self.pool.as_ref().unwrap()
     }
 

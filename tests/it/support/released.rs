@@ -38,8 +38,8 @@ impl Released {
         let fintoc = Fintoc::start(vec![("CLP", serde_json::from_str(&fixture("fintoc.json")).unwrap())]).await;
         let dump =
             dump.replace("http://receiver.invalid", &receiver.url).replace("http://fintoc.invalid", &fintoc.server.url);
-        // A dump empties the search path, so its connection must not go back to the pool.
-        let mut connection = site.pool().acquire().await.unwrap().detach();
+        // A dump empties the search path, so it has a connection of its own.
+        let mut connection = sqlx::ConnectOptions::connect(&site.pool().connect_options()).await.unwrap();
         connection.execute(sqlx::raw_sql(AssertSqlSafe(dump))).await.unwrap();
         Self { site, receiver, fintoc }
     }
