@@ -141,6 +141,9 @@ async fn visit(api: &Api, parts: &Parts) -> ApiResult<Option<Visit>> {
     let Some(actor) = actor(api, parts, chosen).await? else { return Ok(None) };
     if parts.method == Method::POST {
         check_origin(headers)?;
+        if !path.ends_with("/sign-out") {
+            actor.authorize_some_action()?;
+        }
     }
     let organization = match actor.scope() {
         Some(_) => Some(organizations::current(&actor).await?),

@@ -20,7 +20,7 @@ use super::{
     replacements, rereading, review, room, sources, stage,
 };
 use crate::{
-    connectors::{Context, Registry, statement_files},
+    connectors::{Context, Registry, fintoc},
     db::{self, Tx},
     events::Publication,
     problem::conflict,
@@ -43,12 +43,12 @@ impl Job for Ingest {
         Feed::ingest_placement(&self.feed, self.account)
     }
 
-    /// Only a file can be given up, and only before its first rows are in: another source has been acknowledged or
-    /// passed by its cursor, and would not come again.
+    /// Before its first rows are in, the whole import is given up: it shows as failed, and can be reprocessed. But
+    /// Fintoc's would be taken as read, and an opening balance would absorb its movements.
     async fn allow_cancelling(self, connection: &mut PgConnection, state: JobState) -> Result<()> {
         let import = Import::get(connection, self.import).await?;
-        let is_untouched_file = import.connector == statement_files::ID && import.staged_through == 0;
-        if is_untouched_file || state == JobState::Failed { Ok(()) } else { Err(imports::under_way(self.import)) }
+        let is_whole = import.staged_through == 0 && import.connector != fintoc::ID;
+        if is_whole || state == JobState::Failed { Ok(()) } else { Err(imports::under_way(self.import)) }
     }
 
     async fn run(self, attempt: &Attempt, connectors: &Registry) -> Result<Outcome> {

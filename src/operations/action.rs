@@ -21,6 +21,8 @@ macro_rules! actions {
         }
 
         impl Action {
+            pub(super) const ALL: &[Self] = &[$(Self::$action),+];
+
             fn line(self) -> (&'static str, RangeInclusive<Role>, Effect) {
                 match self {
                     $(Self::$action => ($name, $roles, Effect::$effect)),+

@@ -145,8 +145,16 @@ impl Actor {
     }
 
     pub fn authorize(&self, action: Action) -> Result<()> {
-        ensure!(self.may(action), forbidden("FORBIDDEN", format!("the role {} may not do this", self.person.role)));
-        Ok(())
+        if self.may(action) { Ok(()) } else { Err(self.refusal()) }
+    }
+
+    /// Refuses a role that only reads, before a door troubles with what it has sent.
+    pub fn authorize_some_action(&self) -> Result<()> {
+        if Action::ALL.iter().any(|&action| self.may(action)) { Ok(()) } else { Err(self.refusal()) }
+    }
+
+    fn refusal(&self) -> anyhow::Error {
+        forbidden("FORBIDDEN", format!("the role {} may not do this", self.person.role))
     }
 
     /// Whether it may enqueue a kind's jobs, steer them, or run a pipeline that has one. Of a kind that this process

@@ -113,7 +113,7 @@ async fn priority_goes_first_and_a_delayed_job_can_be_hurried() {
     let delayed = member.enqueue(json!({ "kind": "noop", "delay": "1h", "priority": 9, "args": { "n": 4 } })).await;
     let _worker = site.spawn("worker");
     site.until("select count(*) = 4 from finished_jobs").await;
-    member.post(&format!("{delayed}/retry"), json!({})).await.is(200);
+    member.post(&format!("{delayed}/run-now"), json!({})).await.is(200);
     member.when(&delayed, "succeeded").await;
     let order =
         "select array_agg((convert_from(args, 'utf8')::json ->> 'n')::int order by started_at) from finished_jobs";
@@ -361,6 +361,7 @@ pipelines:
       slow: { job: noop, needs: [notify], with: { wait: 50m } }
       last: { job: noop, needs: [slow] }",
     );
+    site.ok("migrate").await;
     let (server, member) = serving(&site, "").await;
     let stranger = server.client(&site.key("admin", "--org other").await);
     stranger.post("pipelines/nightly/runs", json!({})).await.problem(403, "KIND_NOT_ALLOWED");

@@ -9,7 +9,7 @@ pub const TO_MOVEMENT: &str = "({ type: 'bank.movement.created', id: raw.id, pay
 
 impl Site {
     /// Adds the connector `own-v1`, and the feed `bank` with these settings.
-    pub fn own_connector(&self, [transport, auth]: [&str; 2], declared: &Value, body: &str, mut feed: Value) {
+    pub async fn own_connector(&self, [transport, auth]: [&str; 2], declared: &Value, body: &str, mut feed: Value) {
         let manifest = json!({
             "id": "own-v1", "name": "Own", "version": "1.0.0", "category": "custom", "habilitalo": "0.1", "auth": { "type": auth },
             "inbound": { "transport": transport, "events": [] }, "outbound": { "events": ["bank.movement.created", "bank.movement.voided", "shop.visit"] },
@@ -20,6 +20,7 @@ impl Site {
         (feed["connector"], feed["currency"]) = ("own-v1".into(), "CLP".into());
         let project = json!({ "organizations": { "acme": { "feeds": { "bank": feed } } }, "network": { "allow": ["127.0.0.1"] } });
         self.write("pipelines.yaml", project.to_string());
+        self.ok("migrate").await;
     }
 }
 
@@ -51,14 +52,16 @@ async fn a_record_that_fails_is_kept_and_goes_in_after_a_fix_while_the_rest_go_o
         &json!({ "format": "csv" }),
         &format!("{faults} return {TO_MOVEMENT}"),
         json!({}),
-    );
+    )
+    .await;
     let import = site.import("Ventas\n\nID;Amount\n1;1\n2;20\n3;300\n4;4000\n5;50000\n6;600000\n", "").await;
     assert_eq!(pick(&import, "posted errors"), json!([2, 4]));
     let shown = site.ok(&format!("imports show {}", text(&import["importId"]))).await;
     for cause in ["more than 250 ms", "more than 64 MiB", "transform.js:3", "did you mean `shop.visit`"] {
         assert_has(&shown, cause);
     }
-    site.own_connector(["file", "none"], &json!({ "format": "csv" }), &format!("return {TO_MOVEMENT}"), json!({}));
+    site.own_connector(["file", "none"], &json!({ "format": "csv" }), &format!("return {TO_MOVEMENT}"), json!({}))
+        .await;
     assert_eq!(pick(&site.list("feeds reprocess bank").await[0], "posted duplicates errors"), json!([4, 0, 0]));
     assert_eq!(site.balance("assets:bank:bank").await, "654321");
     assert_eq!(site.import("id,amount\n1,2\n", "").await["errors"], 1, "a file may not change a movement");
@@ -70,7 +73,7 @@ async fn manual_entries_go_through_the_feeds_own_transform_with_its_context() {
     let body = format!(
         "return [{TO_MOVEMENT}, {{ type: 'shop.visit', payload: {{ of: context.tenantId, at: context.config.shop }} }}]"
     );
-    site.own_connector(["manual", "none"], &json!({}), &body, json!({ "config": { "shop": "centro" } }));
+    site.own_connector(["manual", "none"], &json!({}), &body, json!({ "config": { "shop": "centro" } })).await;
     let server = site.serve("").await;
     let member = server.client(&site.key("member", "").await);
     for expected in [json!([4, 0]), json!([0, 4])] {
@@ -116,13 +119,14 @@ async fn a_signed_webhook_is_stored_before_its_answer_and_its_event_is_delivered
 async fn a_pushed_movement_needs_an_id_and_is_corrected_by_it_but_not_by_an_older_record() {
     let site = Site::new("").await;
     let feed = json!({ "credentials": { "webhookSecret": "shh" } });
-    let declare = |body: &str| {
-        site.own_connector(["webhook", "api_key"], &json!({ "verify": { "by": "token" } }), body, feed.clone())
+    let declare = async |body: &str| {
+        site.own_connector(["webhook", "api_key"], &json!({ "verify": { "by": "token" } }), body, feed.clone()).await
     };
     declare(&format!(
         "if (!raw.amount) return {{ type: 'bank.movement.voided', id: raw.id, payload: {{}} }};
                      if (raw.amount == 2) throw 'not yet'; return {TO_MOVEMENT}"
-    ));
+    ))
+    .await;
     let server = site.serve("").await;
     server.anonymous().post("hooks/acme/bank?token=sh", json!({})).await.problem(401, "UNAUTHORIZED");
     for record in [
@@ -138,7 +142,7 @@ async fn a_pushed_movement_needs_an_id_and_is_corrected_by_it_but_not_by_an_olde
     }
     site.until_idle().await;
     drop(server);
-    declare(&format!("return {TO_MOVEMENT}"));
+    declare(&format!("return {TO_MOVEMENT}")).await;
     site.ok("feeds reprocess bank").await;
     assert_eq!(
         (site.balance("assets:bank:bank").await, site.json("feeds show bank").await["errors"].clone()),

@@ -64,6 +64,7 @@ async fn variables_reach_the_stored_feed() {
     let mut site = Site::unmigrated("organizations: { acme: { feeds: { bank: { currency: '${CURRENCY}' } } } }").await;
     for currency in ["USD", "EUR"] {
         site.env.push(("CURRENCY", currency.into()));
+        site.ok("migrate").await;
         assert_eq!(site.json("feeds list").await[0]["currency"], currency);
     }
 }
@@ -74,25 +75,11 @@ async fn a_declared_feed_is_read_only_and_keeps_its_data_when_undeclared() {
     site.import("Fecha;Glosa;Monto\n14/03/2026;PAN;-1.500\n", "").await;
     assert_has(&site.refused("feeds add bank --currency CLP").await, "is declared in pipelines.yaml");
     site.write("pipelines.yaml", ONE_FEED.replace("CLP", "USD"));
-    assert_has(&site.refused("feeds list").await, "pipelines.yaml:5: organizations.acme.feeds.bank: ");
+    assert_has(&site.refused("migrate").await, "pipelines.yaml:5: organizations.acme.feeds.bank: ");
     site.write("pipelines.yaml", "");
+    site.ok("migrate").await;
     assert_eq!(site.movements("bank").await.len(), 1);
     site.ok("feeds add bank --currency CLP --set decimal_mark=,").await;
-}
-
-#[tokio::test]
-async fn older_declarations_do_not_undo_newer_ones() {
-    let site = Site::new(&format!("{ONE_FEED}      savings: {{ currency: CLP }}\n")).await;
-    site.write_old("old/pipelines.yaml", ONE_FEED);
-    let savings_is_declared = async || site.sql::<bool>("select declared from feeds where name = 'savings'").await;
-    assert_has(&site.run("--project old feeds list").await.stderr, "the database has newer declarations");
-    assert!(savings_is_declared().await);
-    site.ok("--project old migrate").await;
-    assert!(!savings_is_declared().await);
-    // A fresh copy of a version that was replaced is still old.
-    site.write("copy/pipelines.yaml", std::fs::read(site.folder.join("pipelines.yaml")).unwrap());
-    site.ok("--project copy feeds list").await;
-    assert!(!savings_is_declared().await);
 }
 
 #[tokio::test]

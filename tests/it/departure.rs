@@ -119,7 +119,8 @@ async fn a_suspended_organization_is_exported_whole_and_then_erased_from_every_t
     let count = "select count(*) from information_schema.tables where table_type = 'BASE TABLE' and table_schema in ('habilitalo', 'apalis') and table_name not like '%migrations'";
     operator.post("organizations/acme/erase", json!({ "confirm": "acme" })).await.is(200);
     let (empty, common) = tables_without(&site, 1).await;
-    assert_eq!((empty.len() + common.len()) as i64, site.sql::<i64>(count).await);
+    assert!(!empty.contains(&"habilitalo.audit_log".to_owned()), "its log stays");
+    assert_eq!((empty.len() + common.len() + 1) as i64, site.sql::<i64>(count).await);
     assert_eq!(site.balance("assets:bank:files").await, "100");
     site.ok("ledger verify").await;
     assert_has(&site.execute("delete from journal_lines").await.unwrap_err(), "permanent");

@@ -181,6 +181,7 @@ async fn a_dead_link_says_what_to_do_once_and_a_new_one_keeps_the_history() {
         bank.accounts[0].1.push(movement(5, 5, -7, "PAN"));
     }
     site.write("pipelines.yaml", fintoc.project());
+    site.ok("migrate").await;
     for _ in 0..3 {
         synced(&site, &fintoc).await;
     }
@@ -213,6 +214,7 @@ async fn sync_from_shortens_the_history_and_a_later_sync_clears_the_failures_tha
     site.ok("feeds sync bank").await;
     assert_eq!((site.movements("bank").await.len(), site.json("jobs list --state failed").await), (1, json!([])));
     site.write("pipelines.yaml", from(41));
+    site.ok("migrate").await;
     synced(&site, &fintoc).await;
 }
 

@@ -162,6 +162,6 @@ async fn a_retried_job_takes_its_unique_key_back() {
     let site = Site::new(ONE_FEED).await;
     let first = site.json("jobs enqueue noop --unique-key u").await;
     site.ok("jobs cancel --state waiting").await;
-    site.ok("jobs retry --state cancelled").await;
+    site.ok("jobs rerun --state cancelled").await;
     assert_eq!(site.json("jobs enqueue noop --unique-key u").await, first);
 }

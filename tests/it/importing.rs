@@ -116,6 +116,7 @@ async fn a_row_that_cannot_be_posted_waits_with_its_error_until_reprocessed() {
     site.ok("ledger verify").await;
 
     site.write("pipelines.yaml", feeds("income:sales"));
+    site.ok("migrate").await;
     assert_eq!(pick(&site.json("feeds reprocess bank").await[0], COUNTS), json!([4, 0, 0, 4, 0]));
     assert_eq!(site.balance("income:sales").await, "901150");
     assert_eq!(site.json("feeds reprocess bank").await, json!([]));

@@ -71,3 +71,18 @@ fn each_module_uses_only_those_below_it() {
         }
     }
 }
+
+#[test]
+fn doors_reach_the_database_and_the_roles_only_through_operations() {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    // These two work jobs and start the server, and the third words the database's errors.
+    let exempt = ["cli/attend.rs", "cli/serve.rs", "api/error.rs"];
+    for (file, source) in ["cli", "api", "console"].into_iter().flat_map(|door| sources(&src.join(door))) {
+        for forbidden in ["sqlx", "pool()", " Role::", "(Role::"] {
+            assert!(
+                !source.contains(forbidden) || exempt.iter().any(|one| file.ends_with(one)),
+                "{file} has {forbidden}"
+            );
+        }
+    }
+}

@@ -23,8 +23,10 @@ fn first_of(command: &str) -> String {
 #[tokio::test]
 async fn every_declaration_passes_check() {
     let mut site = Site::bare();
-    site.env
-        .extend(["FINTOC_SECRET_KEY", "FINTOC_LINK_TOKEN", "FINTOC_WEBHOOK_SECRET"].map(|name| (name, "set".into())));
+    site.env.extend(
+        ["FINTOC_SECRET_KEY", "FINTOC_LINK_TOKEN", "FINTOC_WEBHOOK_SECRET", "HOOK_SECRET", "ERP_TOKEN"]
+            .map(|name| (name, "set".into())),
+    );
     for page in ["declarations", "books", "fintoc", "webhooks", "processes"] {
         for example in examples(&format!("docs/{page}.md"), "yaml") {
             if example.starts_with("kind:") {

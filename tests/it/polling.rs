@@ -46,7 +46,7 @@ fn declared(url: &str, more: Value) -> Value {
 async fn site(auth: &str, declared: &Value, credentials: Value) -> Site {
     let site = Site::new("").await;
     let feed = json!({ "config": { "shop": "a/b" }, "credentials": credentials });
-    site.own_connector(["api_poll", auth], declared, &format!("return {TO_MOVEMENT}"), feed);
+    site.own_connector(["api_poll", auth], declared, &format!("return {TO_MOVEMENT}"), feed).await;
     site
 }
 
@@ -192,28 +192,29 @@ async fn rows_that_fail_mark_the_feed_and_fail_the_sync_if_all_do() {
     let api =
         Receiver::start(async |_| Json((1..=20).map(|id| json!({ "id": id, "amount": 1 })).collect::<Value>())).await;
     let site = Site::new("").await;
-    let failing_above = |id: u8| {
+    let failing_above = async |id: u8| {
         let transform = format!("if (raw.id > {id}) throw new Error('no amount'); return {TO_MOVEMENT}");
         site.own_connector(
             ["api_poll", "none"],
             &json!({ "base_url": api.url, "request": { "path": "/" } }),
             &transform,
             json!({}),
-        );
+        )
+        .await;
     };
     let state = async || crate::support::pick(&site.json("feeds show bank").await, "totalEntries errors attentionCode");
-    failing_above(0);
+    failing_above(0).await;
     for _ in 0..2 {
         assert_has(&site.refused("feeds sync bank").await, "every row failed");
         assert_eq!(state().await, json!([0, 20, "ROWS_FAILED"]));
     }
-    failing_above(17);
+    failing_above(17).await;
     for _ in 0..2 {
         site.ok("feeds sync bank").await;
         assert_eq!(state().await, json!([17, 3, "ROWS_FAILED"]));
     }
     assert_eq!(site.events("feed.needs_attention").await.len(), 2);
-    failing_above(20);
+    failing_above(20).await;
     site.ok("feeds reprocess bank").await;
     assert_eq!(state().await, json!([20, 0, null]));
 }
@@ -232,7 +233,8 @@ async fn a_record_with_no_money_that_changes_under_its_id_is_delivered_again() {
         &json!({ "base_url": api.url, "request": { "path": "/" } }),
         transform,
         json!({}),
-    );
+    )
+    .await;
     for _ in states {
         site.ok("feeds sync bank").await;
     }
@@ -257,7 +259,8 @@ async fn a_new_client_secret_keeps_the_live_refresh_token_and_a_new_grant_replac
             &declared,
             "return null",
             json!({ "config": { "shop": "a" }, "credentials": credentials }),
-        );
+        )
+        .await;
         site.ok("feeds sync bank").await;
     }
     let sent: Vec<_> =

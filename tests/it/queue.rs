@@ -233,6 +233,9 @@ async fn a_batch_sends_one_notification() {
 #[tokio::test]
 async fn a_worker_claims_no_more_than_it_can_start() {
     let bench = Bench::new().await;
+    // Alone, an organization may have every place.
+    bench.site.ok("orgs suspend other").await;
+    bench.site.ok("orgs erase other --confirm other").await;
     bench.add(&[(); 10].map(|()| bench.job())).await;
     let gate = Arc::new(Semaphore::new(0));
     let turnstile = gate.clone();

@@ -68,7 +68,10 @@ async fn a_slot_is_skipped_while_the_run_before_goes_on_unless_overlap_is_allowe
 async fn a_backfill_runs_each_slot_once_in_order_and_tells_the_job_which() {
     let receiver = Receiver::start(async |_| ()).await;
     let site = Site::unmigrated(&declaring("{ job: erp.notify }", "daily: { pipeline: p, cron: '@daily' }")).await;
-    site.write("jobs/erp.yaml", format!("{{ kind: erp.notify, http: {{ url: '{}' }} }}", receiver.url));
+    site.write(
+        "jobs/erp.yaml",
+        format!("{{ kind: erp.notify, organizations: [acme], http: {{ url: '{}' }} }}", receiver.url),
+    );
     assert_eq!(site.json("schedules backfill daily --from 2026-09-05 --to 2026-09-06 --org acme").await["runs"], 2);
     let server = site.serve("").await;
     let admin = server.client(&site.key("admin", "--org acme").await);

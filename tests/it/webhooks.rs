@@ -383,10 +383,11 @@ async fn endpoints_are_checked_changed_and_deleted() {
     admin.post(&format!("{hook}/replay"), json!({ "delivery": deliveries[0]["id"] })).await.is(202);
     second.until_received(1).await;
     admin.send("DELETE", &hook, "").await.is(204);
-    admin.post(&format!("jobs/{}/retry", text(&deliveries[1]["id"])), json!({})).await.is(200);
+    admin.post(&format!("jobs/{}/run-now", text(&deliveries[1]["id"])), json!({})).await.is(200);
     admin.when(&format!("jobs/{}", text(&deliveries[1]["id"])), "cancelled").await;
 
     site.write("pipelines.yaml", with_webhooks(""));
+    site.ok("migrate").await;
     assert_eq!(site.json("webhooks list").await, json!([]));
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use regex::Regex;
 use serde_json::json;
 
 use super::SCRIPT;
@@ -10,31 +9,12 @@ use crate::support::{
     ONE_FEED, Site, assert_has,
     bank::{Bank, approved},
     bpmn::{all, call, model},
-    http::{Answer, Client, Server},
+    http::Answer,
     text,
+    visitor::{Visitor, found},
 };
 
-struct Visitor {
-    client: Client,
-}
-
 impl Visitor {
-    async fn sign_in(server: &Server, key: &str) -> Self {
-        let answer = server.anonymous().send("POST", "/console", format!("key={key}")).await;
-        let cookie = answer.headers["set-cookie"].to_str().unwrap();
-        assert!(cookie.contains("; HttpOnly; SameSite=Lax") && !cookie.contains(key), "{cookie}");
-        Self { client: server.anonymous().with("cookie", cookie.split(';').next().unwrap()) }
-    }
-
-    async fn get(&self, path: &str) -> Answer {
-        self.client.send("GET", path, "").await
-    }
-
-    async fn token(&self, organization: &str) -> String {
-        found(r#"name="csrf" value="(\w+)""#, &text(&self.get(&format!("/console/{organization}")).await.body))
-            .remove(0)
-    }
-
     /// Each page by its path, for a few of each kind.
     async fn crawl(&self, start: &str) -> BTreeMap<String, String> {
         let (mut pages, mut to_visit, mut kinds) = (BTreeMap::new(), vec![start.to_owned()], BTreeMap::new());
@@ -56,10 +36,6 @@ impl Visitor {
         }
         pages
     }
-}
-
-fn found(pattern: &str, html: &str) -> Vec<String> {
-    Regex::new(pattern).unwrap().captures_iter(html).map(|found| found[1].replace("&amp;", "&")).collect()
 }
 
 /// A path without its ids and its query.

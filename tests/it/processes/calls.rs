@@ -90,7 +90,7 @@ async fn a_withdrawn_call_is_never_sent_and_the_answer_to_one_under_way_is_noted
     bank.core.until_received(1).await;
     // Hurrying its job must not ring a timer early.
     let timer_job = format!("jobs/{}", text(&bank.maker.items("jobs?kind=process.timer").await[0]["id"]));
-    bank.maker.act(&timer_job, "retry").await.is(200);
+    bank.maker.act(&timer_job, "run-now").await.is(200);
     bank.site.until("select run_at > now() + '50 min' from apalis.jobs where job_type = 'process.timer'").await;
     assert_eq!(
         bank.maker.post(&format!("{under_way}/cancel"), json!({ "comment": "a mistake" })).await.is(200)["state"],
@@ -103,7 +103,7 @@ async fn a_withdrawn_call_is_never_sent_and_the_answer_to_one_under_way_is_noted
     let job = format!("jobs/{}", text(&bank.maker.items("jobs?kind=process.call").await[0]["id"]));
     bank.site.ok(&format!("process cancel {}", &unsent[18..])).await;
     operator.act("job-kinds/process.call", "resume").await.is(200);
-    bank.maker.act(&job, "retry").await.is(200);
+    bank.maker.act(&job, "rerun").await.is(200);
     release.send(true).unwrap();
     bank.site.until_idle().await;
     assert_eq!(bank.core.received().len(), 1);

@@ -97,7 +97,7 @@ async fn our_events_start_each_process_once_and_backfill_only_where_it_is_asked_
         .await
         .unwrap();
     bank.site.until_idle().await;
-    bank.maker.post("jobs/retry", json!({ "kind": "process.dispatch", "state": "succeeded" })).await.is(200);
+    bank.maker.post("jobs/rerun", json!({ "kind": "process.dispatch", "state": "succeeded" })).await.is(200);
     bank.site.until_idle().await;
     for (process, instances) in [("p", 2), ("history", 3), ("echo", 5)] {
         assert_eq!(

@@ -9,6 +9,7 @@ pub mod manual;
 mod process;
 pub mod released;
 pub mod statement;
+pub mod visitor;
 
 use std::{
     fmt::Debug,
