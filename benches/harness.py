@@ -60,7 +60,8 @@ class Project:
     def psql(self) -> subprocess.Popen[str]:
         """One for all queries, since starting another would take the processor from what is being timed."""
         command = ["psql", self.url, "-XqAt", "--set", "ON_ERROR_STOP=1"]
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        in_our_schema = {**os.environ, "PGOPTIONS": "-c search_path=habilitalo"}
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=in_our_schema)
 
     def sql(self, query: str) -> str:
         assert self.psql.stdout

@@ -11,7 +11,7 @@ use sqlx::{
 };
 use uuid::Uuid;
 
-use super::{Pool, by_keys, copy, sqlstate};
+use super::{Pool, copy, quick, sqlstate};
 use crate::problem::invalid;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -55,9 +55,8 @@ pub(super) fn plain_pool(options: PgConnectOptions, size: usize) -> PgPool {
     pool_options(size, settings!()).connect_lazy_with(options)
 }
 
-/// For a few statements that run all the time and find rows by their keys, however small a table once was.
 pub(super) fn quick_pool(options: PgConnectOptions, size: usize) -> PgPool {
-    let settings = concat!(settings!(), "; set lock_timeout = '200ms'; ", by_keys!("set", "force_generic_plan"));
+    let settings = concat!(settings!(), "; ", quick!("set"));
     pool_options(size, settings).connect_lazy_with(options)
 }
 

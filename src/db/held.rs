@@ -1,22 +1,33 @@
 //! A connection or a transaction, held together with its organization's share of the pool.
 
-use std::ops::{Deref, DerefMut};
+use std::{
+    ops::{Deref, DerefMut},
+    sync::Arc,
+};
 
 use sqlx::{PgConnection, Postgres, SqlStr, pool::PoolConnection, postgres::PgTransactionManager};
 use sqlx_core::transaction::TransactionManager;
 
+use super::warm::Warm;
 use crate::shares::Share;
 
-pub(super) type Taken = (PoolConnection<Postgres>, (Share, Option<Share>));
+const HELD: &str = "a connection is held until it is dropped";
 
 pub struct Connection {
-    inner: PoolConnection<Postgres>,
-    shares: Option<(Share, Option<Share>)>,
+    inner: Option<PoolConnection<Postgres>>,
+    shares: Vec<Share>,
+    warm: Arc<Warm>,
+    is_idle: bool,
 }
 
 impl Connection {
-    pub(super) fn new((inner, shares): Taken) -> Self {
-        Self { inner, shares: Some(shares) }
+    pub(super) fn new(inner: PoolConnection<Postgres>, shares: Vec<Share>, warm: Arc<Warm>) -> Self {
+        Self { inner: Some(inner), shares, warm, is_idle: false }
+    }
+
+    /// For one whose last statement has been answered in full, outside any transaction.
+    pub(super) fn release(mut self) {
+        self.is_idle = true;
     }
 }
 
@@ -24,9 +35,13 @@ impl Connection {
 /// until that ends, so it counts against its organization until then.
 impl Drop for Connection {
     fn drop(&mut self) {
-        let (returning, shares) = (self.inner.return_to_pool(), self.shares.take());
+        let Some(mut inner) = self.inner.take() else { return };
+        if self.is_idle {
+            return self.warm.keep(inner);
+        }
+        let shares = std::mem::take(&mut self.shares);
         tokio::spawn(async move {
-            returning.await;
+            inner.return_to_pool().await;
             drop(shares);
         });
     }
@@ -36,13 +51,13 @@ impl Deref for Connection {
     type Target = PgConnection;
 
     fn deref(&self) -> &PgConnection {
-        &self.inner
+        self.inner.as_ref().expect(HELD)
     }
 }
 
 impl DerefMut for Connection {
     fn deref_mut(&mut self) -> &mut PgConnection {
-        &mut self.inner
+        self.inner.as_mut().expect(HELD)
     }
 }
 
@@ -56,7 +71,9 @@ impl Tx {
     }
 
     pub async fn commit(mut self) -> sqlx::Result<()> {
-        PgTransactionManager::commit(&mut self.0).await
+        PgTransactionManager::commit(&mut self.0).await?;
+        self.0.is_idle = PgTransactionManager::get_transaction_depth(&self.0) == 0;
+        Ok(())
     }
 
     pub async fn rollback(mut self) -> sqlx::Result<()> {

@@ -10,6 +10,7 @@ mod pool;
 pub mod private;
 pub mod schema;
 mod types;
+mod warm;
 
 use std::time::Duration;
 
@@ -28,14 +29,26 @@ const FEW_ROWS: usize = 200;
 const BEGIN_SNAPSHOT: &str = "begin isolation level repeatable read read only";
 
 /// An import grows tables faster than their statistics follow, and the planner would then read them whole.
-#[rustfmt::skip]
 macro_rules! by_keys {
     ($set:literal, $plans:literal) => {
-        concat!($set, " jit = off; ", $set, " enable_seqscan = off; ", $set, " enable_hashjoin = off; ",
-                $set, " enable_mergejoin = off; ", $set, " plan_cache_mode = ", $plans)
+        concat!(
+            concat!($set, " jit = off; "),
+            concat!($set, " enable_seqscan = off; "),
+            concat!($set, " enable_hashjoin = off; "),
+            concat!($set, " enable_mergejoin = off; "),
+            concat!($set, " plan_cache_mode = ", $plans),
+        )
     };
 }
 use by_keys;
+
+/// For a few statements that run all the time, and that others must not wait behind.
+macro_rules! quick {
+    ($set:literal) => {
+        concat!($set, " lock_timeout = '200ms'; ", $crate::db::by_keys!($set, "force_generic_plan"))
+    };
+}
+use quick;
 
 /// A transaction for work on thousands of rows, found by their keys. It plans afresh, since a plan that was kept from when
 /// the tables were small could cost so many rows dearly.

@@ -12,11 +12,12 @@ use anyhow::Result;
 use futures_util::{TryStreamExt, future::BoxFuture, stream::BoxStream};
 use sqlx::{
     Either, Execute, Executor, PgPool, Postgres, SqlStr,
+    pool::PoolConnection,
     postgres::{PgConnectOptions, PgListener, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
 };
 use tokio::time::timeout;
 
-use super::{Connection, Tx, connecting};
+use super::{Connection, Tx, connecting, warm::Warm};
 use crate::shares::{Share, Shares, Tenant};
 
 /// A server and a worker then leave one of 15 for a command.
@@ -49,12 +50,28 @@ impl Allotment {
     }
 }
 
+/// The connections for one use.
+struct Part {
+    pool: PgPool,
+    warm: Arc<Warm>,
+    shares: Shares,
+}
+
+impl Part {
+    fn new(pool: PgPool, shares: Shares) -> Self {
+        Self { pool, warm: Arc::default(), shares }
+    }
+
+    async fn close(&self) {
+        self.warm.give_back_all();
+        self.pool.close().await;
+    }
+}
+
 struct Connections {
     count: usize,
-    quick: PgPool,
-    quick_shares: Shares,
-    work: PgPool,
-    work_shares: Shares,
+    quick: Part,
+    work: Part,
     transaction_shares: Shares,
     last_warned: Mutex<Option<Instant>>,
 }
@@ -78,10 +95,14 @@ impl Pool {
         let allotment = Allotment::of(count);
         let connections = Connections {
             count,
-            quick: connecting::quick_pool(options.clone(), allotment.quick),
-            quick_shares: Shares::new(allotment.quick, allotment.quick),
-            work: connecting::plain_pool(options, allotment.work),
-            work_shares: Shares::new(allotment.work, allotment.work_of_one),
+            quick: Part::new(
+                connecting::quick_pool(options.clone(), allotment.quick),
+                Shares::new(allotment.quick, allotment.quick),
+            ),
+            work: Part::new(
+                connecting::plain_pool(options, allotment.work),
+                Shares::new(allotment.work, allotment.work_of_one),
+            ),
             transaction_shares: Shares::new(allotment.transactions, allotment.transactions_of_one),
             last_warned: Mutex::default(),
         };
@@ -106,7 +127,7 @@ impl Pool {
     }
 
     pub fn connect_options(&self) -> PgConnectOptions {
-        PgConnectOptions::clone(&self.connections.work.connect_options())
+        PgConnectOptions::clone(&self.connections.work.pool.connect_options())
     }
 
     /// A process has room for one.
@@ -115,7 +136,7 @@ impl Pool {
     }
 
     pub async fn acquire(&self) -> sqlx::Result<Connection> {
-        Ok(Connection::new(self.take(None).await?))
+        self.take(Vec::new()).await
     }
 
     pub async fn begin(&self) -> sqlx::Result<Tx> {
@@ -124,27 +145,39 @@ impl Pool {
 
     pub(super) async fn begin_with(&self, statement: &'static str) -> sqlx::Result<Tx> {
         let for_a_transaction = match self.usage {
-            Use::WorkOf(_) => Some(self.wait_for(&self.connections.transaction_shares).await?),
-            Use::Quick => None,
+            Use::WorkOf(_) => vec![self.wait_for(&self.connections.transaction_shares).await?],
+            Use::Quick => Vec::new(),
         };
-        Tx::begin(Connection::new(self.take(for_a_transaction).await?), statement).await
+        Tx::begin(self.take(for_a_transaction).await?, statement).await
     }
 
     pub async fn close(&self) {
         tokio::join!(self.connections.quick.close(), self.connections.work.close());
     }
 
-    async fn take(&self, earlier: Option<Share>) -> sqlx::Result<super::held::Taken> {
-        let (pool, shares) = match self.usage {
-            Use::Quick => (&self.connections.quick, &self.connections.quick_shares),
-            Use::WorkOf(_) => (&self.connections.work, &self.connections.work_shares),
+    /// `shares` are those that the caller has taken already.
+    async fn take(&self, mut shares: Vec<Share>) -> sqlx::Result<Connection> {
+        let part = match self.usage {
+            Use::Quick => &self.connections.quick,
+            Use::WorkOf(_) => &self.connections.work,
         };
-        let share = self.wait_for(shares).await?;
-        for seconds in TRIES_SECS {
+        shares.push(self.wait_for(&part.shares).await?);
+        let connection = match part.warm.take() {
+            Some(connection) => connection,
             // Boxed, or its kilobytes would be in every future that may want a connection.
-            match timeout(Duration::from_secs(seconds), Box::pin(pool.acquire())).await {
-                Ok(connection) => return Ok((connection?, (share, earlier))),
-                Err(_) => Box::pin(self.warn_if_the_server_is_full()).await,
+            None => Box::pin(self.take_cold(part)).await?,
+        };
+        Ok(Connection::new(connection, shares, part.warm.clone()))
+    }
+
+    async fn take_cold(&self, part: &Part) -> sqlx::Result<PoolConnection<Postgres>> {
+        for seconds in TRIES_SECS {
+            match timeout(Duration::from_secs(seconds), part.pool.acquire()).await {
+                Ok(connection) => return connection,
+                Err(_) => self.warn_if_the_server_is_full().await,
+            }
+            if let Some(connection) = part.warm.take() {
+                return Ok(connection);
             }
         }
         Err(sqlx::Error::PoolTimedOut)
@@ -209,6 +242,8 @@ impl<'p> Executor<'p> for &Pool {
             while let Some(result) = results.try_next().await? {
                 yield result;
             }
+            drop(results);
+            connection.release();
         })
     }
 
@@ -217,7 +252,10 @@ impl<'p> Executor<'p> for &Pool {
         E: 'q + Execute<'q, Postgres>,
     {
         let pool = self.clone();
-        Box::pin(async move { pool.acquire().await?.fetch_optional(query).await })
+        Box::pin(async move {
+            let mut connection = pool.acquire().await?;
+            connection.fetch_optional(query).await.inspect(|_| connection.release())
+        })
     }
 
     fn prepare_with<'e>(self, sql: SqlStr, parameters: &'e [PgTypeInfo]) -> BoxFuture<'e, sqlx::Result<PgStatement>>

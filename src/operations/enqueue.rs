@@ -1,7 +1,7 @@
 //! Adding jobs.
 
 use anyhow::Context;
-use sqlx::{Connection, PgConnection};
+use sqlx::PgConnection;
 
 pub use super::job_request::JobRequest;
 use super::{job_request::check_feeds, jobs::summary, prelude::*};
@@ -74,17 +74,15 @@ pub(super) async fn together(connection: &mut PgConnection, singles: &[Single]) 
             keyed.push((request, Some(serde_json::to_vec(&single.answer())?)));
         }
     }
-    let mut tx = connection.begin().await?;
     let claims =
-        if keyed.is_empty() { Vec::new() } else { idempotency::claim(&mut tx, &singles[0].vault, &keyed).await? };
+        if keyed.is_empty() { Vec::new() } else { idempotency::claim(connection, &singles[0].vault, &keyed).await? };
     let mut claims = claims.into_iter();
     let verdict = |single: &Single| single.request.as_ref().and_then(|_| claims.next()).unwrap_or(Ok(()));
     let verdicts: Vec<Result<()>> = singles.iter().map(verdict).collect();
 
     let first_timers = singles.iter().zip(&verdicts).filter(|(_, verdict)| verdict.is_ok());
     let (jobs, records): (Vec<_>, Vec<_>) = first_timers.map(|(new, _)| (new.job.clone(), new.record.clone())).unzip();
-    queue::enqueue(&mut tx, &jobs).await?;
-    audit::write(&mut tx, &records).await?;
-    tx.commit().await?;
+    queue::enqueue(connection, &jobs).await?;
+    audit::write(connection, &records).await?;
     Ok(verdicts)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use sqlx::{Connection, PgConnection};
+use sqlx::PgConnection;
 
 use super::{change::Change, prelude::*};
 use crate::{
@@ -62,15 +62,13 @@ pub async fn start(actor: &Actor, request: StartProcess) -> Result<Started> {
 }
 
 pub(super) async fn start_together(connection: &mut PgConnection, starts: &[Start]) -> Result<Vec<Result<Started>>> {
-    let mut tx = connection.begin().await?;
-    let answers = start::start(&mut tx, &starts.iter().map(|start| &start.new).collect::<Vec<_>>()).await?;
+    let answers = start::start(connection, &starts.iter().map(|start| &start.new).collect::<Vec<_>>()).await?;
     let records = starts.iter().zip(&answers).filter_map(|(start, answer)| {
         let started = answer.as_ref().ok().filter(|started| started.repeats_same.is_none())?;
         Some(NewRecord { target: started.id.to_string(), ..start.record.clone() })
     });
     let records: Vec<NewRecord> = records.collect();
-    audit::write(&mut tx, &records).await?;
-    tx.commit().await?;
+    audit::write(connection, &records).await?;
     Ok(answers)
 }
 

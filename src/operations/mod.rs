@@ -54,11 +54,13 @@ impl Operations {
     pub fn new(app: Arc<App>) -> Arc<Self> {
         let pool = app.pool();
         Arc::new(Self {
-            keys: Batcher::start(pool, |connection, keys| {
+            keys: Batcher::reading(pool, |connection, keys| {
                 Box::pin(crate::access::keys::authenticate(connection, keys))
             }),
-            single_jobs: Batcher::start(pool, |connection, jobs| Box::pin(enqueue::together(connection, jobs))),
-            starts: Batcher::start(pool, |connection, starts| Box::pin(instances::start_together(connection, starts))),
+            single_jobs: Batcher::writing(pool, |connection, jobs| Box::pin(enqueue::together(connection, jobs))),
+            starts: Batcher::writing_much(pool, |connection, starts| {
+                Box::pin(instances::start_together(connection, starts))
+            }),
             app,
         })
     }

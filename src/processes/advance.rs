@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use sqlx::{Connection, FromRow, PgConnection};
+use sqlx::{FromRow, PgConnection};
 use uuid::Uuid;
 
 use super::{changes::Changes, instances::InstanceState, model};
@@ -169,15 +169,7 @@ pub struct Mover(OnceLock<Batcher<Push, Result<(), Refusal>>>);
 
 impl Mover {
     pub(super) async fn push(&self, pool: &Pool, push: Push) -> Result<()> {
-        let start = || {
-            Batcher::start(pool, |connection, pushes| {
-                Box::pin(async move {
-                    let mut tx = connection.begin().await?;
-                    let outcomes = advance(&mut tx, pushes).await?;
-                    Ok(tx.commit().await.map(|()| outcomes)?)
-                })
-            })
-        };
+        let start = || Batcher::writing_much(pool, |connection, pushes| Box::pin(advance(connection, pushes)));
         // A refusal only says that the instance has moved on without this job.
         self.0.get_or_init(start).ask(pool, push).await.map(drop)
     }

@@ -159,7 +159,7 @@ impl Job for Call {
     type Needs = Caller;
 
     async fn run(self, attempt: &Attempt, caller: &Caller) -> Result<Outcome> {
-        let start = || Batcher::start(attempt.pool(), |connection, calls| Box::pin(orders(connection, calls)));
+        let start = || Batcher::reading(attempt.pool(), |connection, calls| Box::pin(orders(connection, calls)));
         let Some(order) =
             caller.orders.get_or_init(start).ask(attempt.pool(), (self.0.clone(), attempt.job_id())).await?
         else {
