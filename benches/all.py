@@ -5,7 +5,7 @@ import sys
 
 from harness import ROOT
 
-BENCHMARKS: list[str] = ["imports", "matching", "formats", "connectors", "books", "analysis", "jobs", "webhooks", "processes", "console", "limits", "soak"]
+BENCHMARKS: list[str] = ["imports", "matching", "formats", "connectors", "books", "analysis", "jobs", "webhooks", "processes", "neighbours", "console", "limits", "soak"]
 
 if __name__ == "__main__":
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)

@@ -140,7 +140,7 @@ class Api:
 
     def call(self, method: str, path: str, body: object = None, organization: str = "bench") -> Any:
         headers = {"Authorization": f"Bearer {self.key}", "Habilitalo-Organization": organization}
-        self.connection.request(method, path, body if isinstance(body, bytes) else json.dumps(body).encode(), headers)
+        self.connection.request(method, path, body if body is None or isinstance(body, bytes) else json.dumps(body).encode(), headers)
         response = self.connection.getresponse()
         answer = json.load(response)
         assert response.status < 300, answer
