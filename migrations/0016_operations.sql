@@ -47,5 +47,7 @@ create unique index one_endpoint_per_url on webhook_endpoints (organization_id, 
 -- One row: whose declarations are stored. The digest is emptied, since steps' secrets are now stored encrypted.
 delete from declarations where applied_at < (select max(applied_at) from declarations);
 update declarations set digest = '';
-alter table declarations drop column edited_at, add column project text;
+alter table declarations drop column edited_at, add column project text,
+    -- What endpoints' URLs and feeds' settings took from the environment, so that every process can hide it.
+    add column plain_variables text[] not null default '{}';
 create unique index on declarations ((true));

@@ -80,7 +80,7 @@ pub struct AuditFilter {
     /// Only this action, such as `job.retry`, or all of one subject, such as `job`
     #[arg(long)]
     pub action: Option<String>,
-    /// Only changes to the thing with this id or name
+    /// Only changes to the thing with this name or id, or the last eight characters of the id
     #[arg(long)]
     pub target: Option<String>,
     /// Only changes at or after this time, such as 2026-03-01T00:00:00Z
@@ -122,7 +122,7 @@ pub async fn list(
          from audit_log a left join organizations o on o.id = organization_id
          where ($1::bigint is null or organization_id = $1) and ($2::text is null or lower(username) = lower($2))
            and ($3::text is null or action = $3 or starts_with(action, $3 || '.'))
-           and ($4::text is null or target = $4 or details -> 'ids' ? $4)
+           and ($4::text is null or target = $4 or right(target, 8) = $4 and length(target) = 36 or details -> 'ids' ? $4)
            and ($5::timestamptz is null or at >= $5) and ($6::timestamptz is null or at < $6)
            and ($7::bigint is null or a.id < $7)
          order by a.id desc limit $8",

@@ -100,6 +100,8 @@ async fn write_archive(
     organization: Organization,
     sink: Sink,
 ) -> Result<()> {
+    let variables = sqlx::query_scalar("select unnest(plain_variables) from declarations");
+    let redactor = redactor.and(&variables.fetch_all(&mut *connection).await?);
     let spool = Spool::default();
     let (mut archive, options) = (ZipWriter::new_stream(spool.clone()), SimpleFileOptions::default().large_file(true));
     archive.start_file("organization.json", options)?;

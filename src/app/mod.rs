@@ -16,7 +16,7 @@ use std::{env, path::PathBuf, str::FromStr, time::Duration};
 
 use anyhow::{Context, Result};
 pub use as_declared::AsDeclared;
-pub use declared::{DeclaredChange, Effect};
+pub use declared::{DeclaredChange, Effect, STORING_ACTION};
 pub use migration::{Migration, ReturnedEndpoint};
 pub use organization::OrganizationDeclaration;
 pub use project::Project;

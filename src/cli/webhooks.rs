@@ -71,7 +71,12 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         }
         Command::Replay { endpoint, replay } => {
             let replayed = webhooks::replay(actor, find(session, &endpoint).await?, &replay).await?;
-            output.result(&replayed, || format!("Queued {} for the workers.", count(replayed.events, "event")))
+            output.result(&replayed, || {
+                format!(
+                    "Queued {} for the workers, which send those that the endpoint takes.",
+                    count(replayed.events, "event")
+                )
+            })
         }
         Command::Ping { endpoint } => {
             let pinged = webhooks::ping(actor, find(session, &endpoint).await?).await?;

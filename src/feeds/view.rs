@@ -32,6 +32,9 @@ pub struct FeedView {
     pub kind: String,
     #[schema(value_type = Object)]
     pub config: Value,
+    /// What a declared `config` may have taken from the environment.
+    #[serde(skip)]
+    pub plain_variables: Vec<String>,
     /// Declared in `pipelines.yaml`, and so read-only elsewhere.
     pub declared: bool,
     /// They are never shown.
@@ -69,6 +72,7 @@ pub async fn list(
         "select ", link_accounts_of_feed!(), " as accounts, shared_credentials, attention, attention_code,
                 f.id, o.name as organization, f.name, connector, a.name as account, account_id, f.currency, kind, config, mappings,
                 f.declared, sealed_credentials is not null as has_credentials, last_sync_at, totals.*,
+                array(select unnest(plain_variables) from declarations) as plain_variables,
                 coalesce((select sum(pending)::int from fintoc_chunks where feed_id = f.id),
                          (select pending from imports where feed_id = f.id and row_count is not null and undone_at is null
                           order by last_day desc nulls last, id desc limit 1), 0) as pending,

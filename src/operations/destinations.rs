@@ -1,9 +1,12 @@
 //! The places that processes may call.
 
 use super::{change::Change, prelude::*};
-use crate::processes::{
-    self, Decision, Remark,
-    destinations::{self, Destination, DestinationFilter, Proposal},
+use crate::{
+    processes::{
+        self, Decision, Remark,
+        destinations::{self, Destination, DestinationFilter, Proposal},
+    },
+    secrets::redact,
 };
 
 fn redacted(actor: &Actor, destination: Destination) -> Destination {
@@ -25,6 +28,7 @@ async fn commit(actor: &Actor, change: Change<'_>, destination: Destination) -> 
 
 pub async fn propose(actor: &Actor, proposal: Proposal) -> Result<Destination> {
     let (mut change, origin) = actor.begin_here(Action::ProposeDestination).await?;
+    redact::refuse_hidden("url", &proposal.url)?;
     let destination = destinations::propose(&mut change, &actor.project().gateway(), &origin, proposal).await?;
     commit(actor, change, destination).await
 }

@@ -18,14 +18,28 @@ use crate::{
     },
     pipelines::Pipeline,
     problem::conflict,
+    secrets::redact,
 };
 
 /// For the first feed of a project that has declared no organization.
 const DEFAULT_ORGANIZATION: &str = "default";
 
 fn redacted(actor: &Actor, mut feed: FeedView) -> Result<FeedView> {
-    feed.config = actor.project().redactor.value(&feed.config)?;
+    feed.config = actor.project().redactor.and(&feed.plain_variables).value(&feed.config)?;
     Ok(feed)
+}
+
+/// A setting that comes back as it was shown stays as it is stored.
+fn unredacted(actor: &Actor, given: &FeedDeclaration, stored: Option<FeedView>) -> Result<FeedDeclaration> {
+    let mut settings = given.clone();
+    if let Some(stored) = stored {
+        let (real, shown) = (stored.config.clone(), redacted(actor, stored)?.config);
+        for (key, value) in settings.config.iter_mut().filter(|(key, value)| shown.get(key) == Some(&**value)) {
+            *value = real[key].clone();
+        }
+    }
+    redact::refuse_hidden("config", &serde_json::to_string(&settings.config)?)?;
+    Ok(settings)
 }
 
 pub fn connectors(actor: &Actor) -> Vec<Manifest> {
@@ -84,10 +98,11 @@ pub async fn put(actor: &Actor, name: &Name, settings: &FeedDeclaration, if_it_e
         }
     };
     change.enter(organization).await?;
+    let stored = feeds::list(&mut *change, Some(organization), Some(name), &PageRequest::default()).await?.items.pop();
     if if_it_exists == IfItExists::Refuse {
-        let is_new = feeds::named(&mut change, organization, name).await.is_err();
-        ensure!(is_new, conflict("FEED_EXISTS", format!("there is a feed `{name}` already")));
+        ensure!(stored.is_none(), conflict("FEED_EXISTS", format!("there is a feed `{name}` already")));
     }
+    let settings = &unredacted(actor, settings, stored)?;
     let feed =
         feeds::put(&mut change, &actor.project().gateway(), organization, name, settings, actor.authority()).await?;
     let view = redacted(actor, feeds::view(&mut *change, &feed).await?)?;

@@ -19,7 +19,7 @@ use crate::{
     outbound::Reach,
     problem::invalid,
     queue::{JobState, Origin, inspect},
-    secrets::Secret,
+    secrets::{Secret, redact},
 };
 
 /// A back office reads every organization's.
@@ -32,7 +32,7 @@ pub async fn events(actor: &Actor, only_type: Option<&str>, page: &PageRequest) 
 }
 
 fn redacted(actor: &Actor, endpoint: Endpoint) -> Endpoint {
-    Endpoint { url: actor.project().redactor.text(&endpoint.url), ..endpoint }
+    Endpoint { url: actor.project().redactor.and(&endpoint.plain_variables).text(&endpoint.url), ..endpoint }
 }
 
 pub async fn list(actor: &Actor, page: &PageRequest) -> Result<Page<Endpoint>> {
@@ -64,6 +64,7 @@ pub struct WithSecret {
 
 fn check_address(actor: &Actor, organization: &str, url: Result<Option<Url>, Fault>) -> Result<()> {
     let Some(url) = url.map_err(|fault| fault.into_problem("INVALID_REQUEST"))? else { return Ok(()) };
+    redact::refuse_hidden("url", url.as_str())?;
     let checked = actor.project().outbound.check(&url, Reach::Of(organization));
     checked.map_err(|refusal| invalid("ADDRESS_NOT_ALLOWED", refusal.to_string()))
 }
@@ -95,6 +96,8 @@ async fn commit(actor: &Actor, mut change: Change<'_>, id: Uuid) -> Result<Endpo
 pub async fn update(actor: &Actor, id: Uuid, settings: &Settings) -> Result<Endpoint> {
     let (mut change, _, endpoint) = begin(actor, Action::UpdateEndpoint, id).await?;
     endpoint.require_undeclared()?;
+    // A URL that comes back as it was shown stays as it is stored.
+    let settings = &Settings { url: settings.url.clone().filter(|url| *url != endpoint.url), ..settings.clone() };
     check_address(actor, &endpoint.organization, settings.check())?;
     endpoints::update(&mut change, &actor.project().vault, id, settings).await?;
     if settings.secret.is_some() {
@@ -151,6 +154,7 @@ pub async fn ping(actor: &Actor, id: Uuid) -> Result<Pinged> {
 
 #[derive(Serialize, ToSchema)]
 pub struct Replayed {
+    /// Of a time range, all that it has: those that the endpoint does not take are not sent.
     pub events: u64,
 }
 

@@ -83,7 +83,7 @@ impl HttpJob {
         let words = headers.filter_map(|(_, value)| value.to_str().ok()).flat_map(str::split_whitespace);
         let in_url = self.url.path().split('/');
         let declared = words.chain(in_url).filter(|word| word.len() >= MIN_SECRET_CHARS).map(str::to_owned);
-        declared.chain(redact::tokens_of(&self.url)).chain(attempt.secrets.iter().cloned()).collect()
+        declared.chain(redact::tokens_of(&self.url)).chain(attempt.secrets()).collect()
     }
 }
 

@@ -15,7 +15,11 @@ use super::{
     Job, Origin, Overrides, Policy, Queue,
     settle::{Settlement, Verdict},
 };
-use crate::{db::Pool, db::Tx};
+use crate::{
+    db::Pool,
+    db::Tx,
+    secrets::redact::{self, Redactor},
+};
 
 const LEASE_LOST: &str = "the job was cancelled or given to another worker, so this attempt's work is dropped";
 
@@ -57,8 +61,8 @@ pub struct Attempt {
     pub kind: Arc<str>,
     /// JSON.
     pub args: Vec<u8>,
-    /// What in them must be kept out of errors.
-    pub secrets: Vec<String>,
+    /// What they took from the environment.
+    pub(super) variables: Vec<String>,
     /// From 1.
     pub number: i32,
     pub origin: Origin,
@@ -93,6 +97,11 @@ impl Attempt {
     pub fn report(&self, result: &impl Serialize) -> Result<()> {
         let _ = self.result.set(to_raw_value(result)?);
         Ok(())
+    }
+
+    /// What in its arguments must be kept out of errors.
+    pub fn secrets(&self) -> Vec<String> {
+        [self.variables.clone(), redact::tokens_in(&String::from_utf8_lossy(&self.args))].concat()
     }
 
     /// What it takes counts against the job's organization.
@@ -155,6 +164,8 @@ impl Attempt {
     }
 
     pub(super) fn settlement(&self, outcome: Outcome) -> Option<Settlement> {
+        // An error goes to the history, the log and an event.
+        let redacted = |error: String| Redactor::new(self.secrets()).text(&error);
         let verdict = match outcome {
             Outcome::Committed { .. } => return None,
             Outcome::Done => Verdict::Succeeded,
@@ -162,9 +173,9 @@ impl Attempt {
             Outcome::Snooze(wait) => Verdict::Postponed { wait, error: None },
             Outcome::Retry { error, not_before } if self.number < self.policy.retry.attempts.into() => {
                 let wait = self.policy.retry.wait_after(self.number, fastrand::f64());
-                Verdict::Postponed { wait: wait.max(not_before.unwrap_or_default()), error: Some(error) }
+                Verdict::Postponed { wait: wait.max(not_before.unwrap_or_default()), error: Some(redacted(error)) }
             }
-            Outcome::Retry { error, .. } | Outcome::Fail(error) => Verdict::Failed(error),
+            Outcome::Retry { error, .. } | Outcome::Fail(error) => Verdict::Failed(redacted(error)),
         };
         let has_followers = self.has_key || self.origin.step.is_some();
         Some(Settlement { lease: self.lease, verdict, result: self.result.get().cloned(), has_followers })

@@ -174,7 +174,7 @@ impl Claimer {
         Attempt {
             kind: self.kind.name.clone(),
             args: row.job,
-            secrets: Vec::new(),
+            variables: Vec::new(),
             number: row.attempts,
             origin: Origin { organization: row.organization_id, step, trace_id: row.trace_id, user: row.requested_by },
             created_at: row.created_at,

@@ -31,7 +31,7 @@ impl Attempt {
         let Some(SealedArgs(sealed)) = self.overrides.sealed_args.take() else { return Ok(()) };
         let contents: Contents = serde_json::from_slice(&self.queue.vault.open(PURPOSE, &hex::decode(sealed)?)?)?;
         self.args = serde_json::to_vec(&contents.args)?;
-        self.secrets = contents.secrets;
+        self.variables = contents.secrets;
         Ok(())
     }
 }

@@ -3,12 +3,13 @@
 
 use std::sync::{Arc, LazyLock};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use regex::{Captures, Regex};
 use serde_json::{Value, value::RawValue};
 use url::{Position, Url};
 
 pub use super::spellings::without;
+use crate::problem::invalid;
 
 pub const HIDDEN: &str = "[secret]";
 /// A shorter text turns up by chance, and hiding it there would garble what is no secret.
@@ -17,6 +18,9 @@ const MAX_WORD_CHARS: usize = 15;
 const MAX_NUMBER_DIGITS: usize = 4;
 
 static JSON_STRING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*""#).expect("it is valid"));
+/// Without the punctuation of a sentence that it ends.
+static URL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"[A-Za-z][A-Za-z0-9+]*://[^\s"<>\\]*[^\s"<>\\.,;:)'`]"#).expect("it is valid"));
 
 /// Such as `hooks`, `v2`, `Orders` or `2026`.
 fn is_word(text: &str) -> bool {
@@ -36,7 +40,27 @@ fn is_token(segment: &str) -> bool {
 pub fn tokens_of(url: &Url) -> Vec<String> {
     let in_path = url.path().split('/').filter(|segment| is_token(segment)).map(str::to_owned);
     let in_query = url.query_pairs().map(|(name, value)| if value.is_empty() { name } else { value });
-    in_path.chain(in_query.map(String::from).filter(|value| value.len() >= MIN_SECRET_CHARS)).collect()
+    let others = in_query.map(String::from).chain(url.password().map(str::to_owned));
+    in_path.chain(others.filter(|value| value.len() >= MIN_SECRET_CHARS)).collect()
+}
+
+/// Those of each URL in a text.
+pub fn tokens_in(text: &str) -> Vec<String> {
+    URL.find_iter(text).flat_map(|found| Url::parse(found.as_str())).flat_map(|url| tokens_of(&url)).collect()
+}
+
+/// What was read with a secret hidden must not be stored in the secret's place.
+pub fn refuse_hidden(field: &str, given: &str) -> Result<()> {
+    let message = format!("{field}: `{HIDDEN}` stands for a part that is not shown; give its real value");
+    ensure!(!given.contains(HIDDEN), invalid("INVALID_REQUEST", message));
+    Ok(())
+}
+
+/// What to hide of a variable. One that is a whole URL may have its token anywhere in the path.
+pub fn secrets_of(variable: &str) -> impl Iterator<Item = String> + use<> {
+    let url = Url::parse(variable).ok().filter(Url::has_host);
+    let path = url.map(|url| url.path().trim_matches('/').to_owned());
+    path.into_iter().chain([variable.to_owned()]).filter(|secret| secret.len() >= MIN_SECRET_CHARS)
 }
 
 /// Knows the values that a project's declarations took from the environment.
@@ -45,17 +69,31 @@ pub struct Redactor(Arc<[String]>);
 
 impl Redactor {
     pub fn new(variables: impl IntoIterator<Item = String>) -> Self {
-        Self(variables.into_iter().filter(|value| value.len() >= MIN_SECRET_CHARS).collect())
+        Self(variables.into_iter().flat_map(|variable| secrets_of(&variable)).collect())
+    }
+
+    /// One that also knows these.
+    pub fn and(&self, variables: &[String]) -> Self {
+        Self(self.0.iter().chain(variables).cloned().collect())
     }
 
     fn without_variables(&self, text: &str) -> String {
         without(text, self.0.iter().map(String::as_str))
     }
 
-    /// A URL keeps its host, the words of its path and the names in its query.
     pub fn text(&self, text: &str) -> String {
-        let is_url = text.starts_with("http://") || text.starts_with("https://");
-        let Some(url) = is_url.then(|| Url::parse(text).ok()).flatten() else { return self.without_variables(text) };
+        let (mut shown, mut done) = (String::new(), 0);
+        for found in URL.find_iter(text) {
+            shown += &self.without_variables(&text[done..found.start()]);
+            shown += &self.url(found.as_str());
+            done = found.end();
+        }
+        shown + &self.without_variables(&text[done..])
+    }
+
+    /// It keeps its host, the words of its path and the names in its query.
+    fn url(&self, text: &str) -> String {
+        let Ok(url) = Url::parse(text) else { return self.without_variables(text) };
         let path = url.path().split('/').map(|segment| if is_token(segment) { HIDDEN } else { segment });
         let mut rest = path.collect::<Vec<_>>().join("/");
         for (nth, pair) in url.query().into_iter().flat_map(|query| query.split('&')).enumerate() {
@@ -66,7 +104,8 @@ impl Redactor {
         rest += &url.fragment().map(|_| format!("#{HIDDEN}")).unwrap_or_default();
         let rest = self.without_variables(&rest);
         let is_plain = rest == url[Position::BeforePath..] && url.username().is_empty() && url.password().is_none();
-        if is_plain { text.to_owned() } else { url.origin().ascii_serialization() + &rest }
+        let host = &url[Position::BeforeHost..Position::BeforePath];
+        if is_plain { text.to_owned() } else { format!("{}://{host}{rest}", url.scheme()) }
     }
 
     /// Every string of a JSON text. Its numbers keep their digits.
@@ -94,13 +133,20 @@ mod tests {
 
     #[test]
     fn a_url_keeps_its_words_and_loses_its_tokens() {
-        let redactor = Redactor::new(["open-sesame".to_owned(), "api".to_owned()]);
+        let redactor = Redactor::new(["open-sesame", "api", "https://a.example/whole/url"].map(str::to_owned));
         for (url, shown) in [
             ("https://a.example", "https://a.example"),
             ("https://a.example/api/v2/customer-17/Orders.json", "https://a.example/api/v2/customer-17/Orders.json"),
             ("https://a.example/services/T0A1B2C3/x9YzQ2mN8pLk", "https://a.example/services/[secret]/[secret]"),
             ("https://a.example/h/0198c0de-7a11-7bbb-8ccc-0123456789ab", "https://a.example/h/[secret]"),
             ("http://a.example:81/h?token=x&bare#y", "http://a.example:81/h?token=[secret]&[secret]#[secret]"),
+            ("postgres://me:pass@db.example/books", "postgres://db.example/books"),
+            (
+                "See https://a.example/a?t=x, (https://b.example/b).",
+                "See https://a.example/a?t=[secret], (https://b.example/b).",
+            ),
+            ("https://a.example/[secret]?t=[secret]", "https://a.example/[secret]?t=[secret]"),
+            ("https://a.example/whole/url", "https://a.example/[secret]"),
             ("https://me:pass@a.example/open-sesame/in", "https://a.example/[secret]/in"),
         ] {
             assert_eq!(redactor.text(url), shown);

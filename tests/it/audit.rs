@@ -50,6 +50,11 @@ async fn each_change_is_recorded_with_its_author_by_every_door_and_no_read_or_re
     assert_eq!(pick(&own[1], "door keyId"), json!(["api", admin.get("me").await["id"]]));
     assert!(!site.everything_stored().await.contains("not for the log"));
     assert_eq!(actions(&admin.items(&format!("audit?action=job&target={job}")).await).len(), 3);
+    assert_eq!(admin.items(&format!("audit?action=job&target={}", &job[28..])).await.len(), 3);
+    assert_has(
+        &admin.send("GET", "audit?action=job.retyr", "").await.problem(422, "INVALID_REQUEST"),
+        "mean `job.retry`",
+    );
     assert!(admin.items("audit?until=2026-01-01").await.is_empty());
     let page = text(&visitor.get("/console/acme/audit?action=webhook").await.body);
     assert!(page.contains("webhook.create") && !page.contains("job.rerun"));

@@ -7,12 +7,23 @@ use crate::support::{Site, assert_has, http::Receiver, text, visitor::Visitor};
 
 const SECRETS: [&str; 5] = ["Tk9qZ2xW7pLm", "in-the-query", "from the environment", "Dst7Hh2Kk9Qq", "in-the-arguments"];
 
-#[tokio::test]
-async fn no_door_and_no_export_shows_them_and_the_receiver_gets_them() {
-    let echo = Receiver::start(async |request: crate::support::http::Received| {
+async fn exported(site: &Site) -> String {
+    site.ok("orgs export acme").await;
+    let mut archive = zip::ZipArchive::new(std::fs::File::open(site.folder.join("acme.zip")).unwrap()).unwrap();
+    (0..archive.len()).map(|index| std::io::read_to_string(archive.by_index(index).unwrap()).unwrap()).collect()
+}
+
+/// It refuses each request, and says what it was.
+async fn echo() -> Receiver {
+    Receiver::start(async |request: crate::support::http::Received| {
         (StatusCode::BAD_REQUEST, format!("{} {}", request.uri, String::from_utf8_lossy(&request.body)))
     })
-    .await;
+    .await
+}
+
+#[tokio::test]
+async fn no_door_and_no_export_shows_them_and_the_receiver_gets_them() {
+    let echo = echo().await;
     let url = &echo.url;
     let mut site = Site::unmigrated(&format!(
         "network: {{ allow: [127.0.0.1], organizations: [acme] }}
@@ -51,11 +62,7 @@ organizations:
     for command in ["jobs list", "webhooks list"] {
         shown += &site.json(command).await.to_string();
     }
-    site.ok("orgs export acme").await;
-    let mut archive = zip::ZipArchive::new(std::fs::File::open(site.folder.join("acme.zip")).unwrap()).unwrap();
-    for index in 0..archive.len() {
-        shown += &std::io::read_to_string(archive.by_index(index).unwrap()).unwrap();
-    }
+    shown += &exported(&site).await;
     for secret in SECRETS {
         assert!(!shown.contains(secret) && !shown.contains(&hex::encode(secret)), "{secret}");
     }
@@ -63,4 +70,63 @@ organizations:
     assert_has(&shown, r#"{"auth":["[secret]"],"reason":"nightly"}"#);
     let stored = site.everything_stored().await;
     assert!(!stored.contains(SECRETS[2]) && !stored.contains(&hex::encode(SECRETS[2])));
+}
+
+#[tokio::test]
+async fn a_variable_stays_hidden_in_another_environment_and_in_errors() {
+    let echo = echo().await;
+    let url = &echo.url;
+    let mut site = Site::unmigrated(&format!(
+        "network: {{ allow: [127.0.0.1] }}
+pipelines:
+  pay: {{ steps: {{ only: {{ job: erp.pay, with: {{ note: 'see https://a.invalid/?t=in-a-sentence now' }} }} }} }}
+organizations:
+  acme:
+    feeds: {{ link: {{ connector: fintoc-v1, config: {{ base_url: '{url}/${{WORDS}}' }}, credentials: {{ secretKey: sk_test_key, linkToken: link_token }} }} }}
+    webhooks: {{ erp: {{ url: '{url}/${{WORDS}}', events: [job.failed], secret: s3 }} }}"
+    ))
+    .await;
+    site.write("jobs/pay.yaml", format!("kind: erp.pay\nhttp: {{ url: '{url}/pay' }}"));
+    site.env.push(("WORDS", "first-words".into()));
+    let server = site.serve("").await;
+    site.env.push(("WORDS", "second-words".into()));
+    site.ok("migrate").await;
+    site.refused("run pay").await;
+    site.until_idle().await;
+    assert!(echo.received().iter().any(|one| one.uri == "/second-words"));
+
+    let viewer = server.client(&site.key("viewer", "").await);
+    let mut shown = server.process.log();
+    for path in ["jobs", "events", "feeds", "/api/habilitalo/webhooks"] {
+        shown += &viewer.get(path).await.to_string();
+    }
+    site.env.push(("WORDS", "third-words".into()));
+    shown += &exported(&site).await;
+    for secret in ["first-words", "second-words", "in-a-sentence"] {
+        assert!(!shown.contains(secret), "{secret}: {shown}");
+    }
+    assert_has(&shown, "see https://a.invalid/?t=[secret] now");
+}
+
+#[tokio::test]
+async fn what_is_sent_back_as_it_was_shown_keeps_its_tokens() {
+    let site = Site::new("network: { allow: [127.0.0.1], organizations: [acme] }\norganizations: { acme: {} }").await;
+    let server = site.serve("--no-workers").await;
+    let admin = server.client(&site.key("admin", "").await);
+    let (real, shown) = ("http://127.0.0.1:9/Tk9qZ2xW7pLm", "http://127.0.0.1:9/[secret]");
+
+    let made = admin.post("/api/habilitalo/webhooks", json!({ "url": real, "events": ["*"] })).await.is(201);
+    let hook = format!("/api/habilitalo/webhooks/{}", text(&made["webhookEndpointId"]));
+    let patch = async |url: &str| admin.send("PATCH", &hook, json!({ "url": url }).to_string()).await;
+    assert_eq!(patch(shown).await.is(200)["url"], shown);
+    assert_has(&patch(&format!("{shown}/more")).await.problem(422, "INVALID_REQUEST"), "give its real value");
+    assert_eq!(site.sql::<String>("select url from webhook_endpoints").await, real);
+
+    let credentials = json!({ "secretKey": "sk_test_key", "linkToken": "link_token" });
+    let feed = |url| json!({ "connector": "fintoc-v1", "config": { "base_url": url }, "credentials": credentials });
+    assert_eq!(admin.put("feeds/link", feed(real)).await.is(200)["config"]["base_url"], shown);
+    admin.put("feeds/link", feed(shown)).await.is(200);
+    admin.put("feeds/other", feed(shown)).await.problem(422, "INVALID_REQUEST");
+    assert_eq!(site.sql::<String>("select string_agg(config ->> 'base_url', ' ') from feeds").await, real);
+    admin.post("destinations", json!({ "name": "core", "url": shown })).await.problem(422, "INVALID_REQUEST");
 }

@@ -135,3 +135,25 @@ async fn one_command_finds_what_that_release_lost_or_doubled_and_changes_nothing
     assert!(finds_nothing().await);
     site.ok("ledger verify").await;
 }
+
+#[tokio::test]
+async fn a_request_that_is_repeated_across_the_upgrade_is_done_once() {
+    let ask = async |site: &Site| {
+        let server = site.serve("--no-workers").await;
+        let client = server.client(fixture("api-key.txt").trim()).with("idempotency-key", "once");
+        client.post("jobs", json!({ "kind": "noop" })).await.is(202)
+    };
+    // The fixture has no such reply, so another copy makes one. Their format is the same.
+    let Released { site: other, .. } = &released().await;
+    let first = ask(other).await;
+    let row: String = other.sql("select to_json(reply)::text from idempotent_replies reply").await;
+
+    let Released { site, .. } = &Released::unmigrated().await;
+    let table = "public.idempotent_replies";
+    site.execute(&format!("insert into {table} select * from json_populate_record(null::{table}, '{row}')"))
+        .await
+        .unwrap();
+    site.ok("migrate").await;
+    assert_eq!(ask(site).await, first);
+    assert_eq!(site.json("jobs list --kind noop --state waiting").await, json!([]));
+}

@@ -19,16 +19,18 @@ use crate::{
     },
     analysis,
     db::Pool,
-    declarations::{Fault, Mistakes},
+    declarations::{Fault, Mistakes, Replacement},
     events::webhooks::endpoints,
     feeds::{self, Authority},
     pipelines::{self, schedules},
     problem::{Problem, conflict},
     processes::receiver,
     queue::statistics,
+    secrets::redact,
 };
 
-const AUDIT_ACTION: &str = "declarations.store";
+/// In the audit log.
+pub const STORING_ACTION: &str = "declarations.store";
 
 /// Whose declarations the database has.
 #[derive(FromRow)]
@@ -105,8 +107,30 @@ pub(super) async fn store(connection: &mut PgConnection, project: &Project) -> R
     .bind(project.name.as_deref())
     .execute(&mut *connection)
     .await?;
+    note_plain_variables(connection, project).await?;
     record(connection, &changes).await?;
     Ok(changes)
+}
+
+/// URLs and feeds' settings are stored as they are, and shown by processes that have another environment.
+/// An earlier value is kept while a row has it.
+async fn note_plain_variables(connection: &mut PgConnection, project: &Project) -> Result<()> {
+    let is_plain = |replacement: &&Replacement| {
+        let path: Vec<&str> = replacement.path.iter().map(String::as_str).collect();
+        matches!(path[..], ["organizations", _, "webhooks", _, "url"] | ["organizations", _, "feeds", _, "config", ..])
+    };
+    let variables = project.replacements.iter().filter(is_plain).flat_map(|replacement| &replacement.variables);
+    let secrets: Vec<String> = variables.flat_map(|variable| redact::secrets_of(variable)).collect();
+    let update = sqlx::query(
+        "update declarations set plain_variables = array(
+             select unnest($1::text[]) union
+             select earlier from unnest(plain_variables) earlier
+             where exists (select from webhook_endpoints where strpos(url, earlier) > 0)
+                or exists (select from feeds where strpos(config::text, earlier) > 0)
+                or exists (select from imports where strpos(feed_settings::text, earlier) > 0))",
+    );
+    update.bind(secrets).execute(connection).await?;
+    Ok(())
 }
 
 async fn replace(connection: &mut PgConnection, project: &Project) -> Result<()> {
@@ -140,7 +164,7 @@ async fn record(connection: &mut PgConnection, changes: &[DeclaredChange]) -> Re
         records.push(NewRecord {
             author: author.clone(),
             organization,
-            action: AUDIT_ACTION,
+            action: STORING_ACTION,
             target: super::project::FILE_NAME.into(),
             details: json!({ "changes": changes }),
         });

@@ -146,7 +146,8 @@ impl Courier {
                     case when name is null then (select name from organizations o where o.id = organization_id) end as made_by,
                     array_remove(array[sealed_secret, case when previous_secret_until > now() then sealed_previous_secret end], null) as secrets,
                     failing_since is not null as is_failing, coalesce(failing_since + disable_after < now(), false) as has_failed_too_long,
-                    exists (select from held_lanes where kind = $2 and lane = id) as is_held
+                    exists (select from held_lanes where kind = $2 and lane = id) as is_held,
+                    array(select unnest(plain_variables) from declarations) as plain_variables
              from webhook_endpoints where id = $1",
         );
         let Some(row) = query.bind(id).bind(Deliver::KIND).fetch_optional(pool).await? else { return Ok(None) };
@@ -156,8 +157,9 @@ impl Courier {
         };
         let url: Url = row.try_get::<&str, _>("url")?.parse()?;
         let signers = row.try_get::<Vec<Vec<u8>>, _>("secrets")?.iter().map(signer).collect::<Result<Vec<_>>>()?;
+        let in_url = [redact::tokens_of(&url), row.try_get("plain_variables")?].concat();
         Ok(Some(Arc::new(Target {
-            secrets: signers.iter().map(|signer| signer.secret.0.clone()).chain(redact::tokens_of(&url)).collect(),
+            secrets: signers.iter().map(|signer| signer.secret.0.clone()).chain(in_url).collect(),
             url,
             made_by: row.try_get("made_by")?,
             enabled: row.try_get("enabled")?,

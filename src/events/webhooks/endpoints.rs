@@ -39,6 +39,9 @@ pub struct Endpoint {
     pub name: Option<String>,
     /// Its tokens are hidden, but in the reply that makes it.
     pub url: String,
+    /// What a declared URL may have taken from the environment.
+    #[serde(skip)]
+    pub plain_variables: Vec<String>,
     pub events: Vec<String>,
     pub description: Option<String>,
     pub format: Format,
@@ -64,7 +67,8 @@ macro_rules! select_endpoints {
         concat!(
             "select *, (select name from organizations o where o.id = organization_id) as organization,
                     disabled_at is null as enabled, (select until from held_lanes where lane = id) as next_probe_at,
-                    (select coalesce(sum(count), 0) from missed_events where endpoint_id = id) as missed
+                    (select coalesce(sum(count), 0) from missed_events where endpoint_id = id) as missed,
+                    array(select unnest(plain_variables) from declarations) as plain_variables
              from webhook_endpoints where removed_at is null and ($1::bigint is null or organization_id = $1) and ",
             $condition
         )

@@ -114,7 +114,10 @@ async fn a_failed_job_is_found_from_the_overview_and_retried() {
     })
     .await;
     let site = Site::new(&format!("{ONE_FEED}network: {{ allow: [127.0.0.1] }}")).await;
-    site.write("jobs/erp.yaml", format!("{{ kind: erp.notify, http: {{ url: '{}' }} }}", erp.url));
+    site.write(
+        "jobs/erp.yaml",
+        format!("{{ kind: erp.notify, organizations: [acme], http: {{ url: '{}' }} }}", erp.url),
+    );
     let server = site.serve("").await;
     let browser = Browser::open(&server.url, "en").await;
     browser.sign_in(&site.key("member", "").await).await;
