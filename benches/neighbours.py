@@ -30,6 +30,14 @@ def apart(api: Api, method: str, path: str, body: object = None) -> Any:
     return Api(api.port, api.key).call(method, path, body)
 
 
+def preview(api: Api, file: bytes) -> None:
+    """Its long answer is not parsed, which would hold up this script's other threads."""
+    connection = Api(api.port, api.key).connection
+    connection.request("POST", f"{IMPORTS}?dryRun=true", file, {"Authorization": f"Bearer {api.key}", "Habilitalo-Organization": "bench"})
+    response = connection.getresponse()
+    assert response.read() and response.status == 200
+
+
 def quiet_reads(api: Api, busy: list[Future[Any]]) -> dict[str, float]:
     """The other organization's balances and `/readyz`, again and again until the busy one is done. Any refusal stops the benchmark."""
     times = []
@@ -93,7 +101,7 @@ def previews(_: Path) -> None:
     # The shortest rows that can be read take the most memory for their bytes.
     file = b"Fecha;Glosa;Monto\n" + b"14/3/26;a;1\n" * ((6 << 20) // 12)
     with neighbours() as (_scratch, api), ThreadPoolExecutor(6) as threads:
-        reads = quiet_reads(api, [threads.submit(apart, api, "POST", f"{IMPORTS}?dryRun=true", file) for _ in range(6)])
+        reads = quiet_reads(api, [threads.submit(preview, api, file) for _ in range(6)])
         report("beside six previews of 6 MiB", **reads, peak_mib=memory_mib(api.pid, "VmHWM"))
 
 

@@ -109,7 +109,7 @@ async fn upload_file(Path(name): Path<Name>, Query(asked): Query<UploadOptions>,
     let reading = Reading { options, mapping };
     if asked.dry_run {
         let preview = imports::preview(&actor, &name, vec![imports::File::Sent(source)], &reading).await?.remove(0);
-        return keeping(preview.room.clone(), &preview);
+        return keeping(preview.room.clone(), preview).await;
     }
     accepted(imports::submit(&actor, &name, source, &reading).await)
 }

@@ -26,7 +26,7 @@ pub async fn downloaded(mut download: Download, content_type: &'static str) -> A
 }
 
 /// A large JSON answer, whose share of the memory is `kept` until the caller has read it.
-pub fn keeping(kept: impl Send + 'static, answer: &impl Serialize) -> ApiResult {
+pub async fn keeping(kept: impl Send + 'static, answer: impl Serialize + Send + 'static) -> ApiResult {
     struct Kept<T>(Vec<u8>, T);
 
     impl<T> AsRef<[u8]> for Kept<T> {
@@ -35,7 +35,9 @@ pub fn keeping(kept: impl Send + 'static, answer: &impl Serialize) -> ApiResult 
         }
     }
 
-    let json = serde_json::to_vec(answer).map_err(anyhow::Error::from)?;
+    // Writing it takes long enough to hold up other requests.
+    let written = tokio::task::spawn_blocking(move || serde_json::to_vec(&answer)).await;
+    let json = written.map_err(anyhow::Error::from)?.map_err(anyhow::Error::from)?;
     Ok(([(CONTENT_TYPE, "application/json")], Bytes::from_owner(Kept(json, kept))).into_response())
 }
 
